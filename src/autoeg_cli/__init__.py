@@ -1,0 +1,1 @@
+"""The `autoeg` command: the only place where services are put together."""
