@@ -1,0 +1,69 @@
+"""Steps one environment and writes what happens. No threads and no sockets of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+
+from autoeg.envs.spaces import ActionBounds
+from autoeg.policy import Array, Policy
+from autoeg_actor.exploration import Exploration
+from autoeg_actor.settings import ActorSettings
+
+if TYPE_CHECKING:
+    from autoeg import Writer
+
+
+class Actor:
+    def __init__(
+        self,
+        settings: ActorSettings,
+        env: gymnasium.Env[Any, Any],
+        writer: Writer,
+        seed: int | Sequence[int] = 0,
+    ) -> None:
+        self._env = env
+        self._writer = writer
+        self._bounds = ActionBounds.of(env.action_space)
+        rng = np.random.default_rng(seed)
+        self._reset_seed: int | None = int(rng.integers(2**31))
+        self._exploration = Exploration(settings, self._bounds.size, rng)
+        self._policy: Policy | None = None
+        self.policy_version: int | None = None
+        self._observation: Any = None  # None between episodes.
+        self._unwritten: tuple[Array, float, Any, bool, bool] | None = None
+
+    def use(self, policy: Policy, version: int | None) -> None:
+        """Act by `policy` from the next step on."""
+        self._policy, self.policy_version = policy, version
+
+    def step(self, warming_up: bool = False) -> bool:
+        """Take and write one step, at random while warming up. Returns whether it ended the episode.
+
+        If the writer times out, the step is kept: the next call writes it and takes no new one.
+        """
+        if self._unwritten is None:
+            self._unwritten = self._act(warming_up)
+        self._writer.step(*self._unwritten)
+        _, _, observation, terminated, truncated = self._unwritten
+        self._unwritten = None
+        self._observation = None if terminated or truncated else observation
+        return terminated or truncated
+
+    def _act(self, warming_up: bool) -> tuple[Array, float, Any, bool, bool]:
+        if self._observation is None:
+            observation, _ = self._env.reset(seed=self._reset_seed)
+            self._writer.reset(observation, policy_version=self.policy_version)
+            self._observation, self._reset_seed = observation, None
+            self._exploration.start_episode()
+        if warming_up or self._policy is None:
+            unit = self._exploration.random_action()
+        else:
+            unit = self._exploration.around(self._policy.unit_action(self._observation))
+        action = self._bounds.from_unit(unit)
+        # Some tasks rescale the array that they are given, in place.
+        observation, reward, terminated, truncated, _ = self._env.step(action.copy())
+        return action, float(reward), observation, bool(terminated), bool(truncated)

@@ -1,0 +1,129 @@
+"""The actor as a process: paces the core by the table's step count and the age of its policy."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from autoeg import envs
+from autoeg.errors import Timeout
+from autoeg.serving import Listen, create_app, serve_http
+from autoeg_actor.actor import Actor
+from autoeg_actor.policy_feed import PolicyFeed
+from autoeg_actor.settings import ActorSettings
+
+if TYPE_CHECKING:
+    from autoeg import Client, Table, Writer
+
+_LONGEST_STRETCH = 100  # Steps between looks at the table's count.
+_WRITE_SECONDS = 1.0  # A held-back write returns this often, to see whether it should stop.
+_LAST_WRITE_SECONDS = 5.0
+_IDLE_SECONDS = 0.02
+
+
+def run(
+    settings: ActorSettings,
+    *,
+    client: Client,
+    table: str,
+    task: str,
+    table_settings: Mapping[str, Any],
+    steps: int | None,
+    seed: int,
+    stop: Event,
+    listen: Listen | None = None,
+    http_port: int | None = None,
+) -> None:
+    """Act until the table has had `steps` steps from all its writers, or `stop` is set."""
+    with ExitStack() as stack:
+        status = _Status()
+        if http_port is not None:
+            listen = listen or Listen()
+            app = create_app("actor", listen, lambda: status.problem, status.registry)
+            stack.enter_context(serve_http(app, listen, http_port))
+        env = stack.enter_context(envs.make(task))
+        opened = client.table(
+            table, observation_space=env.observation_space, action_space=env.action_space, **table_settings
+        )
+        feed = stack.enter_context(closing(PolicyFeed(opened)))
+        writer = stack.enter_context(opened.writer(timeout=_WRITE_SECONDS))
+        # Replicas and restarts get the same flags, and would otherwise write the same steps.
+        actor = Actor(settings, env, writer, seed=[seed, secrets.randbits(64)])
+        while not stop.is_set():
+            try:
+                if not _act_for_a_stretch(settings, actor, opened, writer, feed, steps, stop, status):
+                    break
+            except Timeout as error:
+                status.problem = str(error)
+        _flush_patiently(writer)
+
+
+class _Status:
+    def __init__(self) -> None:
+        self.problem: str | None = "starting"
+        self.registry = CollectorRegistry()
+        self.steps = Counter("autoeg_actor_steps", "Steps taken.", registry=self.registry)
+        self.episodes = Counter("autoeg_actor_episodes", "Episodes ended.", registry=self.registry)
+        self.version = Gauge("autoeg_actor_policy_version", "The policy in use.", registry=self.registry)
+
+
+def _act_for_a_stretch(
+    settings: ActorSettings,
+    actor: Actor,
+    table: Table,
+    writer: Writer,
+    feed: PolicyFeed,
+    budget: int | None,
+    stop: Event,
+    status: _Status,
+) -> bool:
+    """Returns False once the budget is spent."""
+    writer.flush()
+    stats = table.stats()
+    if budget is not None and stats.steps_written >= budget:
+        return False
+    warming_up = stats.steps_written < settings.warmup_steps
+    has_policy = feed.newest() is not None
+    if not warming_up and (not has_policy or stats.policy_lag >= settings.max_policy_lag):
+        status.problem = (
+            f"waiting for a learner: the newest policy is {stats.policy_lag:,} steps old"
+            if has_policy
+            else "waiting for a learner's first policy"
+        )
+        stop.wait(_IDLE_SECONDS)
+        return True
+
+    status.problem = None
+    room = [
+        settings.warmup_steps - stats.steps_written
+        if warming_up
+        else settings.max_policy_lag - stats.policy_lag
+    ]
+    if budget is not None:
+        room.append(budget - stats.steps_written)
+    # Stretches shrink near a limit, so one actor meets it exactly and several pass it by a few steps.
+    for _ in range(min(max(min(room) // 8, 1), _LONGEST_STRETCH)):
+        if stop.is_set():
+            break
+        if newest := feed.newest():
+            actor.use(*newest)
+        if actor.step(warming_up):
+            status.episodes.inc()
+        status.steps.inc()
+    status.version.set(actor.policy_version or 0)
+    return True
+
+
+def _flush_patiently(writer: Writer) -> None:
+    """Give a held-back last write longer than one write's timeout. Leaving the writer reports a failure."""
+    deadline = time.monotonic() + _LAST_WRITE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Timeout):
+            writer.flush()
+            return

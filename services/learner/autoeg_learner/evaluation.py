@@ -1,0 +1,96 @@
+"""Runs a policy without noise. Needs no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+
+from autoeg import envs
+from autoeg.errors import InvalidInput, NotFound
+from autoeg.policy import Policy
+from autoeg_learner import records
+from autoeg_learner.records import Evaluation
+
+LONGEST_EPISODE = 10_000  # For a task with no time limit of its own.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One evaluation to make. `step` and `updates` only label its result."""
+
+    episodes: int
+    seed: int
+    step: int = 0
+    updates: int = 0
+
+
+class Evaluator(Protocol):
+    def evaluate(self, policy: Policy, trial: Trial) -> Evaluation: ...
+
+    def close(self) -> None: ...
+
+
+class LocalEvaluator:
+    """Evaluates in the caller's thread."""
+
+    def __init__(self, task: str) -> None:
+        self._env = envs.make(task)
+
+    def evaluate(self, policy: Policy, trial: Trial) -> Evaluation:
+        return evaluate(policy, self._env, trial)
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def evaluate(policy: Policy, env: gymnasium.Env[Any, Any], trial: Trial) -> Evaluation:
+    if trial.episodes < 1 or trial.seed < 0:
+        raise InvalidInput(
+            f"an evaluation needs 1 or more episodes and a seed of 0 or more, not {trial.episodes} and {trial.seed}"
+        )
+    policy.check_fits(env.observation_space, env.action_space)
+    played = [_play(policy, env, trial.seed if index == 0 else None) for index in range(trial.episodes)]
+    returns, lengths, successes = zip(*played, strict=True)
+    judged = any(success is not None for success in successes)
+    return Evaluation(
+        step=trial.step,
+        updates=trial.updates,
+        episodes=trial.episodes,
+        mean_return=float(np.mean(returns)),
+        std_return=float(np.std(returns)),
+        mean_length=float(np.mean(lengths)),
+        success_rate=sum(map(bool, successes)) / trial.episodes if judged else None,
+    )
+
+
+def evaluate_run(folder: Path, task: str, episodes: int = 10, seed: int = 0) -> Evaluation:
+    """Evaluate the policy that a run saved last."""
+    path = folder / records.POLICY
+    if not path.is_file():
+        raise NotFound(f"{folder} has no {records.POLICY}: it is no run folder, or its run saved nothing yet")
+    policy = Policy.from_bytes(path.read_bytes())
+    progress = records.read_progress(folder)
+    label = (progress.step, progress.updates) if progress else ()
+    with envs.make(task) as env:
+        return evaluate(policy, env, Trial(episodes, seed, *label))
+
+
+def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> tuple[float, int, bool | None]:
+    """One episode's return, its length, and whether the task called its last step a success."""
+    observation, info = env.reset(seed=seed)
+    limit = (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
+    total, length, ended = 0.0, 0, False
+    while not ended:
+        observation, reward, terminated, truncated, info = env.step(policy.act(observation))
+        total += float(reward)
+        length += 1
+        ended = terminated or truncated or length == limit
+    return total, length, _success(info)
+
+
+def _success(info: Mapping[str, Any]) -> bool | None:
+    verdict = info.get("is_success", info.get("success"))  # Fetch uses the first name, the mazes the second.
+    return None if verdict is None else bool(verdict)

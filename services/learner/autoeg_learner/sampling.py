@@ -1,0 +1,53 @@
+"""What the learner asks its table for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autoeg_learner.settings import LearnerSettings
+
+if TYPE_CHECKING:
+    from autoeg import Batch, Stats, Table
+
+
+class Sampling:
+    def __init__(
+        self, settings: LearnerSettings, table: Table, opening: Stats, steps: int | None, seed: Sequence[int]
+    ) -> None:
+        self._settings = settings
+        self._table = table
+        self._budget = steps
+        self._seeds = np.random.default_rng(seed)
+        self._grafts_seen = opening.grafts_made
+        self.step = opening.steps_written
+        self.epsilon: float | None = None
+
+    def options(self) -> dict[str, Any]:
+        """For `table.sample` and `table.batches`."""
+        settings = self._settings
+        done = min(self.step / self._budget, 1) if self._budget else 0
+        return {
+            "n_step": settings.n_step,
+            "gamma": settings.gamma,
+            "beta": settings.beta + (1 - settings.beta) * done,
+            "synthetic": True if settings.synthetic == "natural" else settings.synthetic,
+            "newest_grafts": settings.newest_grafts or None,
+            "cross_seams": settings.cross_seams,
+            "epsilon": self.epsilon if settings.filter_grafts else None,
+        }
+
+    def draw(self, paced: bool = True) -> Batch:
+        seed = int(self._seeds.integers(2**63))
+        return self._table.sample(self._settings.batch_size, seed=seed, paced=paced, **self.options())
+
+    def extra_updates_due(self, stats: Stats) -> int:
+        """The paper's updates for the grafts made since the last call. The warm-up earns none."""
+        new, self._grafts_seen = stats.grafts_made - self._grafts_seen, stats.grafts_made
+        return (
+            new * self._settings.updates_per_graft
+            if stats.steps_written >= self._table.settings.min_size
+            else 0
+        )

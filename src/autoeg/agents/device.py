@@ -1,0 +1,66 @@
+"""Where an update runs, in which type, and how its rows get there."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+import torch
+from torch import Tensor
+
+from autoeg.errors import InvalidInput
+
+_CALLS_BEFORE_CAPTURE = 3  # cuBLAS sets itself up in its first calls, which a graph cannot hold.
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InvalidInput(
+            f'device is "{name}", but torch sees {torch.cuda.device_count()} CUDA devices. Use "cpu" or "auto".'
+        )
+    return device
+
+
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """bfloat16 pays only with the CPU's own instructions; a GPU is bound by launches at these sizes."""
+    pays = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and pays) else torch.float32
+
+
+class Staging:
+    """Arrays that numpy fills and torch reads, at fixed addresses, sent to a GPU in one copy."""
+
+    def __init__(self, shapes: Sequence[tuple[int, ...]], device: torch.device) -> None:
+        sizes = [prod(shape) for shape in shapes]
+        self._host = torch.zeros(sum(sizes), dtype=torch.float32, device="cpu")
+        self._device = self._host.to(device)
+
+        def views(flat: Tensor) -> list[Tensor]:
+            return [part.view(shape) for part, shape in zip(torch.split(flat, sizes), shapes, strict=True)]
+
+        self.arrays = [part.numpy() for part in views(self._host)]
+        self.tensors = [part.unsqueeze(0) for part in views(self._device)]
+
+    def send(self) -> None:
+        self._device.copy_(self._host)
+
+
+def replayed(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """`work`, as a CUDA graph on a GPU. It must read and write the same tensors at every call."""
+    if device.type != "cuda":
+        return work
+    graph, calls = torch.cuda.CUDAGraph(), 0
+
+    def run() -> None:
+        nonlocal calls
+        calls += 1
+        if calls <= _CALLS_BEFORE_CAPTURE:
+            work()
+            return
+        if calls == _CALLS_BEFORE_CAPTURE + 1:
+            with torch.cuda.device(device), torch.cuda.graph(graph, stream=torch.cuda.Stream(device)):
+                work()
+        graph.replay()
+
+    return run

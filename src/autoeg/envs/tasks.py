@@ -1,0 +1,81 @@
+"""Make a task by name, or say in one line why it cannot be trained on."""
+
+import contextlib
+import difflib
+import importlib
+import importlib.util
+import io
+import warnings
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import parse_env_id
+
+from autoeg.envs.spaces import ActionBounds, ObservationLayout
+from autoeg.errors import InvalidInput
+
+_INSTALL = 'pip install "autoeg[train]"'
+
+
+def make(task: str, **options: Any) -> gymnasium.Env[Any, Any]:
+    """`task` is a Gymnasium id. `module:Name-v0` imports the module first, so never take one from a network."""
+    name = _registered_name(task)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            env = gymnasium.make(name, **options)
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        cause = " ".join(str(error).split())
+        if "mujoco" in cause.lower() and importlib.util.find_spec("mujoco") is None:
+            cause = f"it needs MuJoCo. Run: {_INSTALL}"
+        raise InvalidInput(f'task "{task}" cannot be made: {cause}') from error
+    try:
+        ActionBounds.of(env.action_space)
+        ObservationLayout.of(env.observation_space)
+    except InvalidInput as error:
+        env.close()
+        raise InvalidInput(f'task "{task}": {error}') from None
+    return env
+
+
+def _registered_name(task: str) -> str:
+    module, _, name = task.rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except (ImportError, TypeError) as error:
+            raise InvalidInput(f'task "{task}": cannot import "{module}": {error}') from error
+    if name in gymnasium.registry:
+        return name
+    has_robotics = _register_robotics()
+    if name in gymnasium.registry:
+        return name
+    advice = (
+        f' Did you mean "{closest}"?' if (closest := _closest(name)) else " Try Hopper-v5 or Pendulum-v1."
+    )
+    if not has_robotics:
+        advice += f" The robotics tasks need: {_INSTALL}"
+    raise InvalidInput(f'there is no task "{task}".{advice}')
+
+
+def _register_robotics() -> bool:
+    if importlib.util.find_spec("gymnasium_robotics") is None:
+        return False
+    # The import prints a notice about tasks that the user did not ask for.
+    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        importlib.import_module("gymnasium_robotics")
+    return True
+
+
+def _closest(name: str) -> str | None:
+    """The newest version of the task whose name is most like this one."""
+    specs = sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)
+    newest = {spec.name.lower(): spec.id for spec in specs if spec.namespace is None}
+    newest |= {
+        spec.name.lower(): spec.id for spec in specs if spec.namespace and f"{spec.namespace}/" in name
+    }
+    with contextlib.suppress(gymnasium.error.Error):
+        name = parse_env_id(name)[1]
+    matches = difflib.get_close_matches(name.lower(), newest, n=1)
+    return newest[matches[0]] if matches else None
