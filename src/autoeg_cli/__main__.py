@@ -1,0 +1,3 @@
+from autoeg_cli.main import main
+
+main()

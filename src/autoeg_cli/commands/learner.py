@@ -1,0 +1,22 @@
+from autoeg_cli.flags import LISTEN, Flags, takes
+
+
+@takes(
+    "task",
+    "recipe",
+    "steps",
+    "seed",
+    "out",
+    "replay",
+    "tutor_url",
+    "table_name",
+    "tls_ca",
+    "health_port",
+    *LISTEN,
+)
+def learner(flags: Flags) -> None:
+    """Run the learner, which trains on a table and publishes policies."""
+    from autoeg_cli.services import run_service
+    from autoeg_cli.settings.load import load_settings
+
+    run_service("learner", load_settings(flags))

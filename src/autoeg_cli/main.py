@@ -1,0 +1,40 @@
+"""The `autoeg` command. A new command is a module in `commands` and a line here."""
+
+import os
+import sys
+
+import typer
+
+from autoeg_cli.commands import actor, evaluate, grafter, learner, replay, serve, status, train, tutor
+from autoeg_cli.faults import explain
+
+app = typer.Typer(
+    help="A fast, crash-safe experience-replay service for off-policy reinforcement learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command()(status.status)
+app.command()(serve.serve)
+app.command()(replay.replay)
+app.command()(actor.actor)
+app.command()(grafter.grafter)
+app.command()(tutor.tutor)
+app.command()(learner.learner)
+
+
+def main() -> None:
+    # Services share the cores, and their matrices are too small to gain from threads. Children inherit this.
+    for variable in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app(prog_name="autoeg")
+    except Exception as error:
+        line = explain(error)
+        if line is None:
+            raise
+        sys.exit(f"autoeg: {line}")

@@ -1,0 +1,1 @@
+"""Services as child processes that cannot outlive their parent."""

@@ -1,0 +1,20 @@
+"""Named settings. Each lists only what differs from the defaults, which are the recipe `default`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from autoeg_actor import settings as actor
+from autoeg_grafter import settings as grafter
+from autoeg_learner import settings as learner
+from autoeg_tutor import settings as tutor
+
+_NO_GRAFTS = {"grafting": False}
+_PAPER = {"actor": actor.DDPG, "learner": learner.DDPG_WITH_GRAFTS, "grafter": grafter.PAPER}
+
+RECIPES: Mapping[str, Mapping[str, Any]] = {
+    "default": {},
+    "ddpg": {"actor": actor.DDPG, "learner": learner.DDPG, "table": _NO_GRAFTS},
+    "eg": {**_PAPER, "tutor": {**tutor.PAPER, "mode": "fixed", "epsilon": 0.5}},
+    "autoeg": {**_PAPER, "tutor": tutor.PAPER},
+    "td3": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS},
+}

@@ -1,0 +1,104 @@
+"""Read settings from flags, variables and files, and remember where each came from, for error messages."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from autoeg.errors import InvalidInput
+from autoeg_cli.settings.keys import FIELDS, closest, flatten, interpret
+from autoeg_cli.settings.model import DERIVED
+
+PREFIX = "AUTOEG_"
+_MAX_FILE_BYTES = 2**20
+# Kubernetes sets these in every pod for a Service named autoeg or autoeg-something.
+_SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT.*|PORT_\d+_TCP.*)=.*|.*_PORT=tcp://.*")
+
+
+@dataclass(frozen=True)
+class Given:
+    value: Any
+    origin: str
+
+
+Source = dict[str, Given]
+
+
+def from_values(values: Mapping[str, Any], origin: str) -> Source:
+    return {key: _given(key, value, origin) for key, value in flatten(values).items()}
+
+
+def from_assignments(assignments: Iterable[str]) -> Source:
+    source = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InvalidInput("--set takes KEY=VALUE, such as --set learner.batch_size=128")
+        source[key] = _given(key, value, "--set")
+    return source
+
+
+def from_variables(environ: Mapping[str, str]) -> Source:
+    """An empty variable counts as unset, which is how Compose passes one that has no value."""
+    source = {}
+    for name, value in environ.items():
+        if name.startswith(PREFIX) and value and not _SERVICE_LINK.fullmatch(f"{name}={value}"):
+            key = name.removeprefix(PREFIX).lower().replace("__", ".")
+            if key != "config":
+                source[key] = _given(key, value, name, spell=variable_for)
+    return source
+
+
+def variable_for(key: str) -> str:
+    return PREFIX + key.upper().replace(".", "__")
+
+
+def from_file(path: Path) -> Source:
+    text = _read_text(path)
+    try:
+        values = flatten(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(
+            f'{path} is not valid TOML: {error}. A setting looks like: recipe = "td3"'
+        ) from None
+    lines = _lines_of_keys(text)
+    return {
+        key: _given(key, value, f"{path}, line {lines[key]}" if key in lines else str(path))
+        for key, value in values.items()
+    }
+
+
+def _read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_MAX_FILE_BYTES + 1)
+    if len(data) > _MAX_FILE_BYTES:
+        raise InvalidInput(f"{path} is over 1 MiB, too large for a settings file")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _lines_of_keys(text: str) -> dict[str, int]:
+    """tomllib keeps no positions."""
+    lines: dict[str, int] = {}
+    section = ""
+    for number, line in enumerate(text.split("\n"), start=1):
+        if header := re.match(r"\s*\[\s*([\w.-]+)\s*]", line):
+            section = f"{header[1]}."
+        elif assignment := re.match(r"\s*([\w.-]+)\s*=", line):
+            lines.setdefault(section + assignment[1], number)
+    return lines
+
+
+def _given(key: str, value: Any, origin: str, spell: Callable[[str], str] = str) -> Given:
+    if key in FIELDS:
+        return Given(interpret(key, value), origin)
+    if key in DERIVED:
+        raise InvalidInput(f"{origin}: {key} follows from {spell(DERIVED[key])}; set that instead")
+    guesses = " or ".join(map(spell, closest(key)))
+    advice = f"Did you mean {guesses}?" if guesses else "docs/settings.md lists them all."
+    raise InvalidInput(f"{origin}: unknown setting {key!r}. {advice}")

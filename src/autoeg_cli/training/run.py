@@ -1,0 +1,55 @@
+"""One training run, from the user's settings to its summary."""
+
+from collections.abc import Mapping
+from threading import Event
+from typing import Any
+
+from autoeg_cli.settings.sources import Source, from_values
+from autoeg_cli.training.display import Display
+from autoeg_cli.training.folder import RunFolder, Summary
+from autoeg_cli.training.plan import check_can_start, own_location, settings_for, settings_for_new_run
+
+
+def train(values: Mapping[str, Any], stop: Event | None = None) -> Summary | None:
+    """`autoeg train` as a silent function of settings, nested or dotted. It reads no AUTOEG_* variable."""
+    return train_run(from_values(values, "train"), Display(), stop or Event())
+
+
+def train_run(given: Source, display: Display, stop: Event) -> Summary | None:
+    """Start, resume or extend a run. None if `stop` ended it early."""
+    settings = settings_for_new_run(given)
+    check_can_start(settings)
+    folder = RunFolder(settings.out) if settings.out else RunFolder.fresh(settings.required_task())
+    with folder.claim() as lock:
+        settings = settings_for(folder, given)
+        summary = folder.summary()
+        if summary and summary.steps >= (settings.steps or 0):
+            display.say(f"{folder.path} has already finished. To train on, give more --steps.")
+            display.say(_outcome(summary))
+            return summary
+
+        location = own_location(settings, folder)
+        if settings.lockstep:
+            from autoeg_cli.training.lockstep import train_in_lockstep
+
+            summary = train_in_lockstep(settings, location, folder, display, stop)
+        else:
+            from autoeg_cli.training.stack import train_as_processes
+
+            summary = train_as_processes(settings, location, folder, lock, display, stop)
+
+        from autoeg_cli.training.plot import plot_learning_curve
+
+        plot_learning_curve(folder, f"{settings.task}, recipe {settings.recipe}, seed {settings.seed}")
+        if summary:
+            folder.save_summary(summary)
+            display.say(f"{_outcome(summary)} Learning curve: {folder.plot}")
+        else:
+            display.say(f"Stopped. To resume, run the same command with --out {folder.path}")
+        return summary
+
+
+def _outcome(summary: Summary) -> str:
+    success = "" if summary.success_rate is None else f", success {summary.success_rate:.0%}"
+    grafts = f", {summary.grafts:,} grafts" if summary.epsilon is not None else ""
+    return f"Finished {summary.steps:,} steps: evaluation return {summary.eval_return:,.1f}{success}{grafts}."
