@@ -182,6 +182,6 @@ def unpack(data: bytes, key: str, what: str, known_format: int) -> tuple[dict[st
         raise InvalidInput(f'{what} lacks the metadata "{key}": a JSON object with a "format"') from None
     if found_format != known_format:
         raise InvalidInput(
-            f"{what} has format {found_format!r}, but this release reads format {known_format}. Upgrade autoeg."
+            f"{what} has format {found_format!r}, but this release reads {known_format}. Upgrade autoeg."
         )
     return tensors, description

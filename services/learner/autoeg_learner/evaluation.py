@@ -49,7 +49,7 @@ class LocalEvaluator:
 def evaluate(policy: Policy, env: gymnasium.Env[Any, Any], trial: Trial) -> Evaluation:
     if trial.episodes < 1 or trial.seed < 0:
         raise InvalidInput(
-            f"an evaluation needs 1 or more episodes and a seed of 0 or more, not {trial.episodes} and {trial.seed}"
+            f"episodes must be 1 or more, and seed 0 or more, not {trial.episodes} and {trial.seed}"
         )
     policy.check_fits(env.observation_space, env.action_space)
     played = [_play(policy, env, trial.seed if index == 0 else None) for index in range(trial.episodes)]

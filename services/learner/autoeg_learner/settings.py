@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from autoeg.agents.settings import AgentSettings
 
@@ -16,7 +16,7 @@ class LearnerSettings(AgentSettings):
     beta: float = Field(
         0.4, ge=0, le=1, description="Importance exponent on a prioritized table. Rises to 1 over the run."
     )
-    synthetic: Annotated[float, Field(ge=0, le=1, strict=False)] | Literal["natural"] = Field(
+    synthetic: Annotated[float, Field(ge=0, le=1)] | Literal["natural"] = Field(
         0.25, description='Share of each batch drawn from grafts. "natural": their share of the table.'
     )
     newest_grafts: int = Field(50, ge=0, description="Draw from only this many of the newest grafts. 0: all.")
@@ -29,6 +29,12 @@ class LearnerSettings(AgentSettings):
     eval_episodes: int = Field(3, ge=1, description="Episodes in each evaluation during the run.")
     final_eval_episodes: int = Field(10, ge=1, description="Episodes in the final evaluation.")
     threads: int = Field(1, ge=1, le=256, description="CPU threads for the networks' arithmetic.")
+
+    @field_validator("synthetic", mode="before")
+    @classmethod
+    def _true_is_the_natural_share(cls, value: object) -> object:
+        """As in `table.sample`. Read as a number, true would fill whole batches with grafts."""
+        return "natural" if value is True else value
 
 
 _PLAIN: dict[str, Any] = {

@@ -1,1 +1,1 @@
-"""DDPG and TD3. Import `autoeg.agents.agent` for the agent itself: this package's top level needs no torch."""
+"""DDPG and TD3. The agent is in `autoeg.agents.agent`, so that reading its settings needs no torch."""

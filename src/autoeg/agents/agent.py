@@ -67,7 +67,7 @@ class Agent:
                 members=settings.critics,
                 actions=actions,
                 action_layer=settings.action_layer,
-                layer_norm=settings.layer_norm,
+                normalised_layers=len(settings.hidden_sizes) if settings.layer_norm else 0,
             )
         )
         self.target_actor = self.actor.copy()
@@ -121,7 +121,7 @@ class Agent:
         self._critic_optimiser.step()
 
     def _update_actor_and_targets(self) -> None:
-        """Ascend the first critic's mean value of the policy's actions, less their penalty."""
+        """Ascend the first critic's mean value of the policy's actions, less their penalties."""
         rows, settings = self._rows, self.settings
         acting = self.actor.forward(rows.observation)
         action = acting.output.tanh()
@@ -129,7 +129,10 @@ class Agent:
         gradient = self.critics.action_gradient(value, self._mean_ascent)
         if settings.action_penalty:
             gradient.add_(action, alpha=2 * settings.action_penalty / action.numel())
-        self.actor.backward(acting, torch.ops.aten.tanh_backward.default(gradient, action))
+        gradient = torch.ops.aten.tanh_backward.default(gradient, action)
+        if settings.saturation_penalty:
+            gradient.add_(acting.output, alpha=2 * settings.saturation_penalty / action.numel())
+        self.actor.backward(acting, gradient)
         self._actor_optimiser.step()
 
         self.target_actor.follow(self.actor, settings.tau)

@@ -17,7 +17,7 @@ def choose_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InvalidInput(
-            f'device is "{name}", but torch sees {torch.cuda.device_count()} CUDA devices. Use "cpu" or "auto".'
+            f'device is "{name}", but torch sees {torch.cuda.device_count()} CUDA devices. Use "auto".'
         )
     return device
 

@@ -31,6 +31,11 @@ class AgentSettings(BaseModel):
     target_min: float | None = Field(None, description="Lowest possible return: targets are clamped to it.")
     target_max: float | None = Field(None, description="Highest possible return: targets are clamped to it.")
     action_penalty: float = Field(0.0, ge=0, description="Weight of the policy's mean squared action.")
+    saturation_penalty: float = Field(
+        0.0,
+        ge=0,
+        description="Weight of the policy's mean squared output before tanh, which keeps it learning.",
+    )
     device: str = Field(
         "auto",
         pattern=r"^(auto|cpu|cuda(:\d+)?)$",

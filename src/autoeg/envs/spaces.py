@@ -32,7 +32,11 @@ class ObservationLayout:
         if isinstance(space, spaces.Dict):
             left_out = {"achieved_goal"} if is_goal_space(space) else set()
             keys = keys or tuple(sorted(set(space.spaces) - left_out))
-            parts = [space[key] for key in keys if key in space.spaces]
+            if not set(keys) <= set(space.spaces):
+                raise InvalidInput(
+                    f"the policy reads the keys {list(keys)}, but the task has {list(space.spaces)}"
+                )
+            parts = [space[key] for key in keys]
         else:
             keys = None
         size = sum(prod(part.shape or ()) for part in parts)

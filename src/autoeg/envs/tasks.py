@@ -18,7 +18,7 @@ _INSTALL = 'pip install "autoeg[train]"'
 
 
 def make(task: str, **options: Any) -> gymnasium.Env[Any, Any]:
-    """`task` is a Gymnasium id. `module:Name-v0` imports the module first, so never take one from a network."""
+    """`task` is a Gymnasium id. `module:Name-v0` imports the module, so never take one from a network."""
     name = _registered_name(task)
     try:
         with warnings.catch_warnings():
@@ -28,6 +28,8 @@ def make(task: str, **options: Any) -> gymnasium.Env[Any, Any]:
         cause = " ".join(str(error).split())
         if "mujoco" in cause.lower() and importlib.util.find_spec("mujoco") is None:
             cause = f"it needs MuJoCo. Run: {_INSTALL}"
+        elif (newest := _closest(name)) != name:
+            cause = f'{cause.rstrip(".")}. Try "{newest}".'
         raise InvalidInput(f'task "{task}" cannot be made: {cause}') from error
     try:
         ActionBounds.of(env.action_space)
