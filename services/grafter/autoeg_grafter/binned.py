@@ -25,7 +25,7 @@ def wasserstein(first: Floats, second: Floats) -> float:
 
 
 class BinnedLibrary(Library):
-    """Each tail points to the one before it in its bin, by serial number: its slot is that modulo capacity."""
+    """Each tail holds the serial number of the one before it in its bin. A slot is a serial % capacity."""
 
     def __init__(self, coordinates: int, size: int, bin_width: float, bin_size: int) -> None:
         super().__init__(coordinates, size)

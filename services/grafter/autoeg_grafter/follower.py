@@ -36,7 +36,7 @@ class Follower:
         return max(0, self._finished - max(self.position, self._cursor))
 
     def step(self, stats: Stats) -> int:
-        """Handles one page: rebuilds from episodes up to the cursor, and grafts the rest. Returns its size."""
+        """Reads a page, and returns its size. Episodes up to the cursor only rebuild the library."""
         self.stitcher.library.oldest_episode = stats.oldest_episode
         self._finished, self._cursor = stats.episodes_finished, stats.graft_cursor
         page = []

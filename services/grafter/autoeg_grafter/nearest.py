@@ -1,36 +1,61 @@
 """A library that finds every tail near a state, by standardised RMS distance.
 
 Each coordinate is measured in its own standard deviations, and the mean is over those that vary, so two
-unrelated states are about 1.4 apart on any task. The search is exact. A projection on the main axes can only
-shorten a distance, so a pass over that short sketch rules out most tails before any is measured in full.
+unrelated states are about 1.4 apart on any task. Where states vary in many directions, hardly any two
+are close, so distances are divided by a relief that lets 0.3 admit one pair in a thousand.
+
+The search is exact. A projection on the main axes can only shorten a distance, so such sketches rule out
+most tails before any is measured in full: first a coarse one of every tail, then, for wide states, a fine
+one of those that remain.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from autoeg_grafter.library import Floats, Library, Matches, Search, Tails, offer, worth_measuring
+from autoeg_grafter.library import Floats, Integers, Library, Matches, Search, Tails, offer, worth_measuring
 from autoeg_grafter.states import States
 
-Sketches = NDArray[np.float32]
-_AXES = 8
+_COARSE_AXES, _FINE_AXES = 8, 32
 _BLOCK = 64
-_FIT_ROWS = 1024
-# A coordinate that varies less than this is constant. It is left out of the mean; a state that departs
-# from the constant is near nothing.
+_FIT_ROWS = 512
+_USUAL_EPSILON, _RAREST_MATCH = 0.3, 1e-3
+# A coordinate that varies less than this is constant. It is left out of the mean, and a state that
+# departs from the constant is near nothing.
 _LEAST_SPREAD = 1e-9
-# Room for float32's rounding in the sketch.
+# Room for float32's rounding in the sketches.
 _SLACK = 1e-3
 
 
+class Scale(NamedTuple):
+    weights: Floats
+    """The distance between two states is the norm of their difference times these."""
+    centre: Floats
+    projection: NDArray[np.float32]
+    """(axes, coordinates), orthonormal or zero."""
+
+
+class Sketches(NamedTuple):
+    coarse: NDArray[np.float32]
+    """(blocks, axes, slots of the block), so that one instruction compares many tails."""
+    fine: NDArray[np.float32]
+    """(slots, further axes)."""
+
+
 class NearestLibrary(Library):
-    def __init__(self, coordinates: int, size: int) -> None:
+    def __init__(self, coordinates: int, size: int, max_relief: float = 1.0) -> None:
         super().__init__(coordinates, size)
-        self._sketches = np.zeros((-(-self.capacity // _BLOCK), _AXES, _BLOCK), np.float32)
-        self._centre = np.zeros(coordinates)
-        self._projection = np.zeros((_AXES, coordinates))
-        self.weights = np.ones(coordinates)
-        """The distance between two states is the norm of their difference times these."""
+        self._max_relief, self.relief = max_relief, 1.0
+        fine_axes = _FINE_AXES if coordinates > 2 * _FINE_AXES else 0
+        self._sketches = Sketches(
+            np.zeros((-(-self.capacity // _BLOCK), _COARSE_AXES, _BLOCK), np.float32),
+            np.zeros((self.capacity, fine_axes), np.float32),
+        )
+        projection = np.zeros((_COARSE_AXES + fine_axes, coordinates), np.float32)
+        self.scale = Scale(np.ones(coordinates), np.zeros(coordinates), projection)
         self._next_fit = 0
 
     def _index(self, slots: slice) -> None:
@@ -39,53 +64,80 @@ class NearestLibrary(Library):
             self._fit()
             self._next_fit = self.added + self.filled // 2
             slots = slice(0, self.filled)
-        _sketch_slots(
-            self.tails.state, slots.start, slots.stop, self._centre, self._projection, self._sketches
-        )
+        _sketch_slots(self.tails.state, slots.start, slots.stop, self.scale, self._sketches)
 
     def _fit(self) -> None:
-        states = self.tails.state[: self.filled]
-        self._centre = states[0] + (states - states[0]).mean(axis=0)  # exact for a constant coordinate
-        centred = states - self._centre
-        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(states))
+        states, (weights, centre, projection) = self.tails.state[: self.filled], self.scale
+        centre[:], spread = _moments(states)
         varies = spread > _LEAST_SPREAD
-        self.weights = 1 / np.maximum(spread, _LEAST_SPREAD) / np.sqrt(max(1, varies.sum()))
+        weights[:] = 1 / np.maximum(spread, _LEAST_SPREAD) / np.sqrt(max(1, varies.sum()))
 
-        # Any orthonormal axes give a true bound, so a few rounds of power iteration on a sample will do.
-        sample = centred[:: -(-len(states) // _FIT_ROWS)] * (self.weights * varies)
-        axes = np.random.default_rng(0).normal(size=(len(spread), min(_AXES, len(spread))))
+        slots = np.random.default_rng(0).choice(len(states), min(len(states), _FIT_ROWS), replace=False)
+        sample = ((states[slots] - centre) * weights)[:, varies]
+        self.relief = min(
+            self._max_relief, _relief(sample, self.tails.episode[slots], self.tails.start[slots])
+        )
+        weights /= self.relief
+
+        # Any orthonormal axes give a true bound, so a few rounds of power iteration on the sample will do.
+        axes = np.random.default_rng(0).normal(size=(varies.sum(), len(projection)))
         for _ in range(3):
             axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-        self._projection[: axes.shape[1]] = axes.T * (self.weights * varies)
+        projection[:] = 0
+        projection[: axes.shape[1], varies] = axes.T
 
     def _search(self, states: States, search: Search, matches: Matches) -> None:
-        scale = self._centre, self._projection, self.weights
-        _scan(self.tails, self._sketches, self.filled, states, *scale, search, matches)
+        _scan(self.tails, self._sketches, self.filled, states, self.scale, search, matches)
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
-def _sketch(state: Floats, centre: Floats, projection: Floats, out: Sketches) -> None:
-    for axis in range(_AXES):
-        along = 0.0
-        for at in range(len(state)):
-            along += (state[at] - centre[at]) * projection[axis, at]
-        out[axis] = along
+def _relief(states: States, episodes: Integers, starts: Integers) -> float:
+    """From standardised states. No head ends on an episode's first state, and those are often all alike."""
+    norms = np.einsum("ij,ij->i", states, states)
+    squares = norms[:, None] + norms - 2 * states @ states.T
+    pairs = squares[(episodes[:, None] != episodes) & (starts[:, None] > 0)]
+    rank = int(_RAREST_MATCH * len(pairs))
+    if rank == 0:
+        return 1.0
+    return math.sqrt(max(1.0, np.partition(pairs, rank)[rank] / _USUAL_EPSILON**2))
 
 
 @njit(cache=True)
-def _sketch_slots(
-    states: States, start: int, stop: int, centre: Floats, projection: Floats, out: Sketches
-) -> None:
-    for slot in range(start, stop):
-        _sketch(states[slot], centre, projection, out[slot // _BLOCK, :, slot % _BLOCK])
+def _moments(states: States) -> tuple[Floats, Floats]:
+    """Each coordinate's mean and standard deviation, taken from the first state so a constant gives 0."""
+    sums, squares = np.zeros(states.shape[1]), np.zeros(states.shape[1])
+    for row in range(len(states)):
+        for at in range(len(sums)):
+            gap = states[row, at] - states[0, at]
+            sums[at] += gap
+            squares[at] += gap * gap
+    mean = sums / len(states)
+    return states[0] + mean, np.sqrt(np.maximum(squares / len(states) - mean * mean, 0))
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _distance(states: States, slot: int, wanted: States, row: int, weights: Floats) -> float:
-    squares = 0.0
-    for at in range(len(weights)):
-        squares += ((states[slot, at] - wanted[row, at]) * weights[at]) ** 2
-    return float(np.sqrt(squares))
+def _sketch(states: States, scale: Scale) -> NDArray[np.float32]:
+    weights, centre, projection = scale
+    sketches = np.empty((len(states), len(projection)), np.float32)
+    standard = np.empty(len(centre), np.float32)
+    for row in range(len(states)):
+        for at in range(len(centre)):
+            standard[at] = (states[row, at] - centre[at]) * weights[at]
+        for axis in range(len(projection)):
+            along = np.float32(0)
+            for at in range(len(centre)):
+                along += standard[at] * projection[axis, at]
+            sketches[row, axis] = along
+    return sketches
+
+
+@njit(cache=True)
+def _sketch_slots(states: States, start: int, stop: int, scale: Scale, out: Sketches) -> None:
+    sketches = _sketch(states[start:stop], scale)
+    for slot in range(start, stop):
+        for axis in range(_COARSE_AXES):
+            out.coarse[slot // _BLOCK, axis, slot % _BLOCK] = sketches[slot - start, axis]
+        for axis in range(out.fine.shape[1]):
+            out.fine[slot, axis] = sketches[slot - start, _COARSE_AXES + axis]
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
@@ -94,33 +146,35 @@ def _scan(
     sketches: Sketches,
     filled: int,
     states: States,
-    centre: Floats,
-    projection: Floats,
-    weights: Floats,
+    scale: Scale,
     search: Search,
-    matches: Matches,
+    found: Matches,
 ) -> None:
-    wanted = np.empty((len(states), _AXES), np.float32)
-    for row in range(len(states)):
-        _sketch(states[row], centre, projection, wanted[row])
+    (coarse, fine), stored, weights = sketches, tails.state, scale.weights
+    wanted = _sketch(states, scale)
     bound = np.float32((search.epsilon + _SLACK) ** 2)
-    passed = np.empty(_BLOCK, np.int32)
+    shadows = np.empty(_BLOCK, np.float32)  # squared distances between coarse sketches
 
     # A block stays in the fastest cache while every state is held against it.
     for block in range(-(-filled // _BLOCK)):
-        first = block * _BLOCK
         for row in range(len(states)):
-            passes = 0
+            any_near = False
             for at in range(_BLOCK):
-                squares = np.float32(0)
-                for axis in range(_AXES):
-                    gap = sketches[block, axis, at] - wanted[row, axis]
-                    squares += gap * gap
-                passed[at] = squares < bound
-                passes |= passed[at]
-            if not passes:
+                shadow = np.float32(0)
+                for axis in range(_COARSE_AXES):
+                    shadow += (coarse[block, axis, at] - wanted[row, axis]) ** 2
+                shadows[at] = shadow
+                any_near |= bool(shadow < bound)
+            if not any_near:
                 continue
-            for at in range(min(_BLOCK, filled - first)):
-                if passed[at] and worth_measuring(tails, first + at, search, matches, row):
-                    error = _distance(tails.state, first + at, states, row, weights)
-                    offer(tails, first + at, error, search, matches, row)
+            for at in range(min(_BLOCK, filled - block * _BLOCK)):
+                slot, shadow = block * _BLOCK + at, shadows[at]
+                if not shadow < bound:
+                    continue
+                for axis in range(fine.shape[1]):
+                    shadow += (fine[slot, axis] - wanted[row, _COARSE_AXES + axis]) ** 2
+                if shadow < bound and worth_measuring(tails, slot, search, found, row):
+                    squares = 0.0
+                    for axis in range(len(weights)):
+                        squares += ((stored[slot, axis] - states[row, axis]) * weights[axis]) ** 2
+                    offer(tails, slot, np.sqrt(squares), search, found, row)

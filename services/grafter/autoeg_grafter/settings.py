@@ -26,6 +26,12 @@ class GrafterSettings(BaseModel):
     )
     tails: int = Field(1, ge=1, le=100, description="The most tails joined to one head, best first.")
     library_size: int = Field(16_384, ge=1, le=10_000_000, description="The most tails stored per table.")
+    max_relief: float = Field(
+        1.5,
+        ge=1,
+        le=10,
+        description="nearest: the most that distances are divided by where close pairs are rare.",
+    )
     bin_width: float = Field(1.0, ge=1e-9, description="binned: a bin's width in every coordinate.")
     bin_size: int = Field(1000, ge=1, le=1_000_000, description="binned: the most tails in a bin.")
     max_segments: int = Field(2, ge=2, le=16, description="The most segments in a graft.")

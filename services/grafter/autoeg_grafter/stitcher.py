@@ -35,7 +35,7 @@ class Stitcher:
         self.library: Library = (
             BinnedLibrary(reader.coordinates, settings.library_size, settings.bin_width, settings.bin_size)
             if settings.index == "binned"
-            else NearestLibrary(reader.coordinates, settings.library_size)
+            else NearestLibrary(reader.coordinates, settings.library_size, settings.max_relief)
         )
         self.searches = self.hits = 0
         self._last_extracted = 0
@@ -67,8 +67,8 @@ class Stitcher:
         return random.Random(self._seed << 64 | episode.number)
 
     def _draw(self, episode: Episode, draws: int, rng: random.Random) -> Integers:
-        draws = min(max(draws, int(self._settings.density * episode.length)), MAX_POSITIONS)
-        return np.array(sorted(set(rng.choices(range(episode.length), k=draws))))
+        draws = min(max(draws, int(self._settings.density * episode.length)), MAX_POSITIONS, episode.length)
+        return np.array(sorted(rng.sample(range(episode.length), draws)))
 
     def _extract(self, episode: Episode, returns: Floats, rng: random.Random) -> None:
         starts = self._draw(episode, self._settings.extractions, rng)
@@ -79,7 +79,7 @@ class Stitcher:
             self.library.add(episode.id, starts, episode.length, returns[starts], states)
 
     def _join(self, episode: Episode, returns: Floats, stops: Integers, epsilon: float) -> list[Candidate]:
-        """Lines 6 to 16. A graft does no worse than the episode if its tail does no worse than the one cut off."""
+        """Lines 6 to 16. A graft is as good as the episode if its tail is as good as the one cut off."""
         states, cut_off = self._reader.read(episode.observations, stops), returns[stops]
         barred = np.full((len(stops), 1), episode.id)
         matches = self.library.search(states, cut_off, barred, epsilon, self._settings.tails)

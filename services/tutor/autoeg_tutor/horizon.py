@@ -53,7 +53,7 @@ class Horizon(BaseModel):
             source.first_grafts = None
 
     def count(self, report: Report) -> Iterator[Outcome]:
-        """Yields each new outcome that counts, once it is counted. The caller may begin a horizon meanwhile."""
+        """Counts and yields each new outcome that counts. The caller may begin a horizon meanwhile."""
         if report.source not in self.sources and len(self.sources) >= MAX_SOURCES:
             raise InvalidInput(f"source {report.source!r} is past the limit of {MAX_SOURCES} for one table")
         source = self.sources.setdefault(report.source, Source(table_id=report.table_id))

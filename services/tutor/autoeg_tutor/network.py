@@ -46,7 +46,7 @@ class Network:
         return output
 
     def backward(self, slope: Floats) -> Floats:
-        """From a loss's slope at the last output, fills `gradient` and returns the slope at the late inputs."""
+        """From a loss's slope at the latest output, fills `gradient`; returns the late inputs' slope."""
         first, second, last = self.layers
         _, middle, top = self._inputs
         width = first.shape[1]
@@ -71,7 +71,7 @@ class Adam:
         mean, square = self.moments
         mean += (1 - _BETA1) * (gradient - mean)
         square += (1 - _BETA2) * (gradient * gradient - square)
-        # A dead unit's moments decay into subnormal numbers, which some CPUs take a hundred times longer over.
+        # A dead unit's moments would decay into subnormal numbers, which are very slow on some CPUs.
         self.moments[np.abs(self.moments) < _SMALLEST_MOMENT] = 0
         parameters -= (
             self._rate / (1 - _BETA1**count) * mean / (np.sqrt(square / (1 - _BETA2**count)) + _ADAM_FLOOR)

@@ -28,7 +28,7 @@ class TutorSettings(BaseModel):
     actor_rate: float = Field(3e-4, gt=0, le=1, description="learned: the actor's learning rate.")
     critic_rate: float = Field(3e-3, gt=0, le=1, description="learned: the critic's learning rate.")
     weight_decay: float = Field(0.0, ge=0, le=1, description="learned: the L2 penalty on the critic.")
-    centring: float = Field(0.02, ge=0, le=100, description="learned: the pull to the middle of the range.")
+    centring: float = Field(0.05, ge=0, le=100, description="learned: the pull to the middle of the range.")
     gamma: float = Field(0.99, ge=0, le=1, description="learned: the discount per episode.")
     tau: float = Field(0.05, gt=0, le=1, description="learned: how fast the target networks follow.")
     noise_scale: float = Field(0.2, ge=0, le=10, description="learned: the Ornstein-Uhlenbeck noise's sigma.")
