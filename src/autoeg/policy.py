@@ -57,7 +57,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         width = self.standardiser.mean.size
-        shapes = {"observation.mean": (width,), "observation.scale": (width,)}
+        shapes: dict[str, tuple[int, ...]] = {"observation.mean": (width,), "observation.scale": (width,)}
         for index, (_, bias) in enumerate(self.layers):
             outputs = self.bounds.size if index == len(self.layers) - 1 else bias.size
             shapes |= {f"layers.{index}.weight": (outputs, width), f"layers.{index}.bias": (outputs,)}

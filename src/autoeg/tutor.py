@@ -160,7 +160,7 @@ class Tutor:
         return self._remember(table, self._call("POST", table, "/outcomes", json=report.model_dump()))
 
     def forget(self, table: str) -> None:
-        """Drops all that the tutor holds on the table."""
+        """Drops the table's agent and history. A pin stays until it is released."""
         self._call("DELETE", table, "")
         self._last.pop(table, None)
 

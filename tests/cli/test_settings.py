@@ -124,6 +124,8 @@ def test_a_file_saved_on_windows_reads_the_same(file_of):
         ("\nsteps = true\n", "line 2: steps = 'true'"),
         ("\nrecipe = td3\n", "line 2"),
         ("[learner]\ngamma = 0,9\n", "line 2"),
+        ("recipe = \u201ctd3\u201d", "left double quotation mark"),
+        ("seed =\u00a01", "no-break space"),
         ("seed = 1".encode("utf-16"), "Save the file as UTF-8"),
         pytest.param("#" * (2**20 + 1), "over 1 MiB", id="huge"),
     ],

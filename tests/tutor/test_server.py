@@ -29,6 +29,7 @@ def running():
 def tutor(running):
     with autoeg.Tutor(running.url, timeout=60) as tutor:
         yield tutor
+        tutor.release("walker")
         tutor.forget("walker")
 
 

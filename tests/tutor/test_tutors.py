@@ -79,6 +79,16 @@ def test_a_table_made_again_starts_afresh(store):
     assert [past.episodes for past in tutors.history("walker").decisions] == [1]
 
 
+def test_a_pin_outlives_its_table(store):
+    tutors = Tutors(SETTINGS, store)
+    tutors.pin("walker", 0.125)
+    tutors.forget("walker")
+    assert Tutors(SETTINGS, store).epsilon("walker") == 0.125
+    tutors.release("walker")
+    tutors.forget("walker")
+    assert store.names() == []
+
+
 def test_new_settings_apply_after_a_restart(store):
     shard = Shard(Tutors(SETTINGS, store))
     for _ in range(120):

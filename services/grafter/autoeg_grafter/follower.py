@@ -10,6 +10,8 @@ from autoeg_grafter.states import StateReader
 from autoeg_grafter.stitcher import Stitcher
 
 PAGE_EPISODES = 1000
+# Replay takes no more in one request.
+PAGE_SEGMENTS = 100_000
 
 
 class Follower:
@@ -17,6 +19,7 @@ class Follower:
         self, settings: GrafterSettings, table: Table, stats: Stats, advice: Advice, seed: int, source: str
     ) -> None:
         self._table, self._advice, self._source, self._theta = table, advice, source, settings.theta
+        self._page_size = min(PAGE_EPISODES, PAGE_SEGMENTS // (settings.theta * settings.max_segments))
         self.stitcher = Stitcher(settings, StateReader(table.observation_space), seed)
         # Every episode leaves at least one tail, so those before this are out of the library anyway.
         self.position = max(0, stats.graft_cursor - self.stitcher.library.capacity)
@@ -41,7 +44,7 @@ class Follower:
         self._finished, self._cursor = stats.episodes_finished, stats.graft_cursor
         page = []
         if self.behind:
-            page = self._table.episode_page(after=self.position, limit=PAGE_EPISODES)
+            page = self._table.episode_page(after=self.position, limit=self._page_size)
             for episode in page:
                 if episode.number <= stats.graft_cursor:
                     self.stitcher.extract(episode)

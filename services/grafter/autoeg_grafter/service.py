@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 # Each round costs several calls whatever its size, so episodes are left to gather between rounds.
 _BUSY_PAUSE, _IDLE_PAUSE, _FAULT_PAUSE = 0.05, 0.25, 1.0
 # Short, so that a stop is seen while replay or the tutor is down. Every call is safe to repeat.
-_REPLAY_TIMEOUT, _TUTOR_TIMEOUT = 5.0, 2.0
+_REPLAY_TIMEOUT, _TUTOR_TIMEOUT = 1.0, 2.0
 _START_TIMEOUT = 30.0
 
 
@@ -45,13 +45,13 @@ def run(
             stack.enter_context(
                 serve_http(create_app("grafter", listen, lambda: problem, registry), listen, port)
             )
-        client = _connect(replay, token, tls_ca, stop)
-        if client is None:
-            return
-        stack.enter_context(client)
+        client = stack.enter_context(
+            autoeg.connect(replay, timeout=_REPLAY_TIMEOUT, token=token, tls_ca=tls_ca)
+        )
         advisor = stack.enter_context(autoeg.Tutor(tutor, token, tls_ca, _TUTOR_TIMEOUT)) if tutor else None
         metrics.grafter = grafter = Grafter(settings, client, advisor, seed, source)
 
+        _reach(client, stop)
         pause = 0.0
         while not stop.wait(pause):
             try:
@@ -67,13 +67,12 @@ def run(
                 pause = 0.0 if grafter.behind else _BUSY_PAUSE if episodes else min(pause + 0.02, _IDLE_PAUSE)
 
 
-def _connect(replay: str, token: str | None, tls_ca: str | Path | None, stop: Event) -> autoeg.Client | None:
+def _reach(client: autoeg.Client, stop: Event) -> None:
     deadline = time.monotonic() + _START_TIMEOUT
     while not stop.is_set():
         try:
-            return autoeg.connect(replay, timeout=_REPLAY_TIMEOUT, token=token, tls_ca=tls_ca)
+            client.tables()
+            return
         except autoeg.Unavailable:
             if time.monotonic() > deadline:
                 raise
-            stop.wait(_BUSY_PAUSE)
-    return None

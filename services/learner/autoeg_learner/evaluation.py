@@ -1,6 +1,7 @@
 """Runs a policy without noise. Needs no torch."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -74,8 +75,8 @@ def evaluate_run(folder: Path, task: str, episodes: int = 10, seed: int = 0) -> 
     policy = Policy.from_bytes(path.read_bytes())
     progress = records.read_progress(folder)
     label = (progress.step, progress.updates) if progress else ()
-    with envs.make(task) as env:
-        return evaluate(policy, env, Trial(episodes, seed, *label))
+    with closing(LocalEvaluator(task)) as evaluator:
+        return evaluator.evaluate(policy, Trial(episodes, seed, *label))
 
 
 def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> tuple[float, int, bool | None]:

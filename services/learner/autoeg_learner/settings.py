@@ -40,6 +40,7 @@ class LearnerSettings(AgentSettings):
 _PLAIN: dict[str, Any] = {
     "layer_norm": False,
     "normalise_observations": False,
+    "saturation_penalty": 0.0,
     "n_step": 1,
     "synthetic": 0.0,
     "newest_grafts": 0,

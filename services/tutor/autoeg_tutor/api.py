@@ -97,7 +97,7 @@ def routes(tutors: Tutors, changes: Changes) -> APIRouter:
 
     @router.delete("/{name}", status_code=204)
     async def forget_table(name: Name) -> None:
-        """Drop the table's agent, history and pin. A grafter calls this when it sees the table deleted."""
+        """Drop the table's agent and history, but not a pin. A grafter calls this for a deleted table."""
         await asyncio.to_thread(tutors.forget, name)
         changes.announce()
 

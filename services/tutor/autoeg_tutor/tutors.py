@@ -18,7 +18,7 @@ class Tutors:
 
     def __init__(self, settings: TutorSettings, store: Store, seed: int = 0) -> None:
         self._settings, self._store, self._seed = settings, store, seed
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._loaded: dict[str, SavedTutor] = {}
         self._opening = TableTutor(settings, seed).decide().model_copy(update={"version": 0})
         self.decisions: dict[str, Decision] = {}
@@ -39,12 +39,9 @@ class Tutors:
 
     def report(self, table: str, report: Report) -> Decision:
         with self._lock:
-            remade = table in self.decisions and self._load(table).tutor.progress.horizon.is_another_table(
-                report
-            )
-        if remade:
-            self.forget(table)
-        return self._change(table, lambda tutor: tutor.observe(report))
+            if self._load(table).tutor.progress.horizon.is_another_table(report):
+                self.forget(table)
+            return self._change(table, lambda tutor: tutor.observe(report))
 
     def pin(self, table: str, epsilon: float) -> Decision:
         return self._change(table, lambda tutor: setattr(tutor.progress, "pin", epsilon))
@@ -55,12 +52,17 @@ class Tutors:
         return self._change(table, lambda tutor: setattr(tutor.progress, "pin", None))
 
     def forget(self, table: str) -> None:
+        """A pin stays: it is a user's order, and may be meant for the next table of this name."""
         with self._lock:
-            if table in self.decisions:
-                saved = self._load(table)
-                del self._loaded[table]
-                saved.journal.delete()
+            if table not in self.decisions:
+                return
+            saved = self._load(table)
+            del self._loaded[table]
+            saved.journal.delete()
+            if (pin := saved.tutor.progress.pin) is None:
                 del self.decisions[table]
+            else:
+                self.pin(table, pin)
 
     def _load(self, table: str) -> SavedTutor:
         if table not in self._loaded:

@@ -67,7 +67,7 @@ class Agent:
                 members=settings.critics,
                 actions=actions,
                 action_layer=settings.action_layer,
-                normalised_layers=len(settings.hidden_sizes) if settings.layer_norm else 0,
+                layer_norm=settings.layer_norm,
             )
         )
         self.target_actor = self.actor.copy()

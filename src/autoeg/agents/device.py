@@ -59,7 +59,8 @@ def replayed(work: Callable[[], None], device: torch.device) -> Callable[[], Non
             work()
             return
         if calls == _CALLS_BEFORE_CAPTURE + 1:
-            with torch.cuda.device(device), torch.cuda.graph(graph, stream=torch.cuda.Stream(device)):
+            stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+            with torch.cuda.device(device), torch.cuda.graph(graph, stream=stream):
                 work()
         graph.replay()
 

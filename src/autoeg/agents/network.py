@@ -33,7 +33,7 @@ class Architecture:
     members: int = 1
     actions: int = 0  # A critic's second input, appended to the input of hidden layer `action_layer`.
     action_layer: int = 0
-    normalised_layers: int = 0  # So many of the first hidden layers, before the ReLU. No gain or shift.
+    layer_norm: bool = False  # Before the first ReLU, with no gain or shift.
 
     def weight_shapes(self) -> list[tuple[int, int, int]]:
         """[members, outputs, inputs] of each layer."""
@@ -140,7 +140,7 @@ class Network:
                 layer_inputs = layer_inputs.expand(members, -1, -1)
             values = torch.baddbmm(bias, layer_inputs, transposed)
             norm = None
-            if index < self.architecture.normalised_layers:
+            if index == 0 and self.architecture.layer_norm:
                 raw = values
                 values, mean, scale = torch.native_layer_norm(
                     raw, raw.shape[2:], None, None, _LAYER_NORM_EPSILON

@@ -15,7 +15,7 @@ class AgentSettings(BaseModel):
     )
     critics: int = Field(2, ge=1, le=32, description="Number of critics. Targets use the lowest of them.")
     action_layer: int = Field(0, ge=0, description="The critic's hidden layer that takes the action, from 0.")
-    layer_norm: bool = Field(True, description="Normalise the critic's hidden layers.")
+    layer_norm: bool = Field(True, description="Normalise the critics' first hidden layer.")
     output_init: float | None = Field(
         None, gt=0, description="Output layers start uniform within this bound. Unset: 1 / sqrt(inputs)."
     )
@@ -32,7 +32,7 @@ class AgentSettings(BaseModel):
     target_max: float | None = Field(None, description="Highest possible return: targets are clamped to it.")
     action_penalty: float = Field(0.0, ge=0, description="Weight of the policy's mean squared action.")
     saturation_penalty: float = Field(
-        0.0,
+        0.01,
         ge=0,
         description="Weight of the policy's mean squared output before tanh, which keeps it learning.",
     )

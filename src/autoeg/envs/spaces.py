@@ -85,7 +85,7 @@ class ActionBounds:
 
     @cached_property
     def _radius(self) -> NDArray[np.float64]:
-        return (self.high.astype(np.float64) / 2 - self.low / 2).ravel()
+        return np.ravel(self.high.astype(np.float64) / 2 - self.low / 2)
 
     @cached_property
     def _divisor(self) -> NDArray[np.float64]:
@@ -93,7 +93,7 @@ class ActionBounds:
 
     def to_unit(self, actions: NDArray[Any]) -> NDArray[np.float64]:
         """[rows, size], from a batch of actions."""
-        return (actions.reshape(-1, self.size) - self._centre) / self._divisor
+        return np.asarray((actions.reshape(-1, self.size) - self._centre) / self._divisor)
 
     def from_unit(self, unit: NDArray[Any]) -> NDArray[Any]:
         """One action, inside the bounds even when `unit` is outside [-1, 1]."""

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,14 +61,21 @@ def from_file(path: Path) -> Source:
     try:
         values = flatten(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise InvalidInput(
-            f'{path} is not valid TOML: {error}. A setting looks like: recipe = "td3"'
-        ) from None
+        raise InvalidInput(f"{path} is not valid TOML: {error}. {_advice(text, str(error))}") from None
     lines = _lines_of_keys(text)
     return {
         key: _given(key, value, f"{path}, line {lines[key]}" if key in lines else str(path))
         for key, value in values.items()
     }
+
+
+def _advice(text: str, error: str) -> str:
+    """Editors and web pages swap in quotes and spaces that look right. The line itself may hold a secret."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        culprit = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not culprit.isascii():
+            return f"That is a {unicodedata.name(culprit, 'special character').lower()}: type a plain one."
+    return 'A setting looks like: recipe = "td3"'
 
 
 def _read_text(path: Path) -> str:
@@ -76,7 +84,7 @@ def _read_text(path: Path) -> str:
     if len(data) > _MAX_FILE_BYTES:
         raise InvalidInput(f"{path} is over 1 MiB, too large for a settings file")
     try:
-        return data.decode("utf-8-sig")
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidInput(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None

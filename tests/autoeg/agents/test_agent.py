@@ -66,7 +66,7 @@ class Textbook:
             if index == self.settings.action_layer:
                 values = torch.cat([values, action], 1)
             values = functional.linear(values, layer.weight[member], layer.bias[member, 0])
-            if index < self.agent.critics.architecture.normalised_layers:
+            if index == 0 and self.settings.layer_norm:
                 values = functional.layer_norm(values, values.shape[1:])
             values = values.relu()
         return functional.linear(values, last.weight[member], last.bias[member, 0])[:, 0]

@@ -1,0 +1,91 @@
+"""Reading a table without sampling it: its numbers and its episodes."""
+
+import numpy as np
+
+from autoeg import columns
+from autoeg.errors import InvalidInput
+from autoeg.fields import Array
+from autoeg.limits import MAX_REPLY_BYTES, MIB
+from autoeg.stats import Stats
+from autoeg.v1 import replay_pb2 as pb
+from autoeg_replay import kernels
+from autoeg_replay.contents import Contents
+from autoeg_replay.rows import ranges
+
+PAGE_BYTES = 2 * MIB
+
+
+def stats(contents: Contents, durable: bool) -> Stats:
+    steps, counts, limiter, policy = contents.steps, contents.counts, contents.limiter, contents.policy
+    episodes = steps.episodes
+    whole = (episodes["id"] > 0) & (episodes["start"] == 0)
+    return Stats(
+        name=contents.spec.table.name,
+        table_id=contents.spec.table.id,
+        grafting=contents.settings.grafting and not contents.settings.is_queue,
+        steps=steps.count,
+        episodes=int(np.count_nonzero(episodes["ending"])),
+        grafts=contents.grafts.count,
+        graft_steps=contents.grafts.steps,
+        bytes=steps.nbytes,
+        capacity=contents.settings.capacity,
+        steps_written=counts.steps_written,
+        episodes_finished=counts.episodes_finished,
+        oldest_episode=int(episodes["id"].min(initial=counts.episodes_started + 1, where=whole)),
+        grafts_made=counts.grafts_made,
+        graft_cursor=counts.graft_cursor,
+        horizon=counts.horizon,
+        epsilon=counts.epsilon,
+        rows_sampled=limiter.usage.rows_sampled,
+        rows_synthetic=limiter.usage.rows_synthetic,
+        rows_paced=limiter.usage.rows_paced,
+        credit=limiter.usage.credit,
+        waiting_writers=limiter.waiting_writers,
+        waiting_readers=limiter.waiting_readers,
+        policy_version=policy.version,
+        policy_lag=counts.steps_written - policy.step if policy.version else 0,
+        durable=durable,
+    )
+
+
+def episode_rows(contents: Contents, after: int, limit: int, partial: bool) -> Array:
+    if not partial:
+        return contents.steps.whole_rows(after, limit)
+    ids = contents.steps.episodes["id"]
+    rows = np.flatnonzero(ids > min(after, 2**62))
+    if len(rows) > limit:
+        rows = rows[np.argpartition(ids[rows], limit - 1)[:limit]]
+    return rows[np.argsort(ids[rows])]
+
+
+def episode_page(contents: Contents, rows: Array, data: bool) -> pb.ListEpisodesResponse:
+    steps, schema, page = contents.steps, contents.schema, pb.ListEpisodesResponse()
+    episodes = steps.episodes[rows]
+    lengths = episodes["stop"] - episodes["start"]
+    if data and len(rows):
+        sizes = np.cumsum(lengths) * schema.step_bytes
+        if lengths[0] * steps.nbytes // steps.count > 2 * MAX_REPLY_BYTES:
+            raise InvalidInput(f"episode {episodes['id'][0]} is past the limit of {2 * MAX_REPLY_BYTES:,} bytes")
+        count = max(1, int(np.searchsorted(sizes, PAGE_BYTES, "right")))
+        rows, episodes, lengths = rows[:count], episodes[:count], lengths[:count]
+        seen = steps.paths[ranges(episodes["base"] + episodes["start"], lengths + 1)]
+        slots = steps.slots_of_episodes(rows)
+        fields = {field.name: field for field in schema.fields}
+        arrays = {
+            name: steps.columns[name].take(seen if field.role == "observation" else slots, axis=0)
+            for name, field in fields.items()
+        }
+        columns.encode(page, arrays, fields)
+    for _, start, stop, ending, _, episode, number, end_step, policy_version, total_reward in episodes.tolist():
+        page.episodes.add(
+            id=episode,
+            number=number,
+            length=stop - start,
+            total_reward=total_reward,
+            terminated=bool(ending & kernels.TERMINATED),
+            truncated=bool(ending & kernels.TRUNCATED),
+            end_step=end_step,
+            policy_version=policy_version,
+            evicted=start,
+        )
+    return page

@@ -1,0 +1,155 @@
+"""Steps as they arrive in a write, and as they rest in the journal."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from autoeg import columns, images
+from autoeg.errors import InvalidInput
+from autoeg.fields import Array, Field
+from autoeg.limits import MAX_EPISODE_STEPS, MAX_LANES, check_name
+from autoeg.schema import Schema
+from autoeg.v1 import journal_pb2
+from autoeg.v1 import replay_pb2 as pb
+from autoeg_replay.kernels import CHUNK
+from autoeg_replay.rows import ranges
+
+_FLOAT = Field("priority", (), np.dtype(np.float32), ())
+
+
+class Layout:
+    """The columns of a table's writes and records, by name."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.per_chunk = {f"first_{field.name}": field for field in schema.observation.fields}
+        self.per_step = {f"next_{field.name}": field for field in schema.observation.fields}
+        self.per_step |= {field.name: field for field in schema.step_fields}
+        self.required = self.per_chunk | self.per_step
+        self.fields = self.required | {"priority": _FLOAT, "mass": _FLOAT}
+        self.sampled = self.per_step | {field.name: field for field in schema.observation.fields}
+
+
+@dataclass(eq=False)
+class Write:
+    """A request whose every value has been checked."""
+
+    request: pb.WriteRequest
+    lengths: list[int]
+    columns: dict[str, Array]
+
+    @cached_property
+    def steps(self) -> int:
+        return sum(self.lengths)
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(
+            sum(map(len, values)) - images.HEADER * len(values) if values.dtype.hasobject else values.nbytes
+            for name, values in self.columns.items()
+            if name != "priority"
+        )
+
+
+def check_write(request: pb.WriteRequest, layout: Layout, prioritized: bool) -> Write:
+    check_name("the writer name", request.writer)
+    if not 0 < request.sequence < 2**63:
+        raise InvalidInput(f"a write's sequence is {request.sequence}: count from 1")
+    lengths = []
+    for chunk in request.chunks:
+        if not chunk.length or chunk.offset + chunk.length > MAX_EPISODE_STEPS:
+            raise InvalidInput(f"a chunk is empty, or its episode is past the limit of {MAX_EPISODE_STEPS:,} steps")
+        if chunk.lane >= MAX_LANES or chunk.policy_version >= 2**63:
+            raise InvalidInput(f"a chunk's lane is past the limit of {MAX_LANES:,}, or its policy version is too large")
+        lengths.append(chunk.length)
+    if request.close == bool(lengths):
+        raise InvalidInput("a write has either chunks or `close`")
+    names = [column.name for column in request.columns]
+    expected = [*layout.required, *(["priority"] if prioritized and "priority" in names else [])] if lengths else []
+    if sorted(names) != sorted(expected):
+        raise InvalidInput(f"a write has the columns {names!r:.400}, but the table takes {expected}")
+    steps = sum(lengths)
+    arrays = {
+        column.name: _check_column(
+            column, layout.fields[column.name], len(lengths) if column.name in layout.per_chunk else steps
+        )
+        for column in request.columns
+    }
+    return Write(request, lengths, arrays)
+
+
+def _check_column(column: pb.Column, field: Field, rows: int) -> Array:
+    data, shape = column.data, (rows, *field.shape)
+    if (column.dtype and column.dtype != field.dtype.name) or (column.shape and tuple(column.shape) != shape):
+        raise InvalidInput(
+            f"{column.name} is {column.dtype!r:.20} of shape {tuple(column.shape)!r:.80}, "
+            f"but the table stores {field.dtype} of shape {shape}"
+        )
+    if field.is_image:
+        values = columns.from_bytes(field, data, most=rows)
+        if len(values) != rows:
+            raise InvalidInput(f"{column.name} holds {len(values)} images, but the chunks call for {rows}")
+        # A frame that does not unpack would fail in every reader that drew it.
+        scratch = np.empty(field.nbytes, np.uint8)
+        for framed in values:
+            images.unpack([framed], [scratch])
+            if field.bounds:
+                field.check(scratch.reshape(field.shape))
+        return values
+    if len(data) != rows * field.nbytes:
+        raise InvalidInput(
+            f"{column.name} has {len(data):,} bytes, but {field.dtype} of shape {shape} takes {rows * field.nbytes:,}"
+        )
+    values = columns.from_bytes(field, data)
+    if field is _FLOAT:
+        if (values < 0).any() or np.isinf(values).any():
+            raise InvalidInput("a priority is negative or infinite")
+    elif field.dtype.kind == "b" and values.view(np.uint8).max() > 1:
+        raise InvalidInput(f"{column.name} holds a byte that is neither 0 nor 1")
+    else:
+        field.check(values)
+    return values
+
+
+@dataclass(eq=False)
+class Record:
+    """Steps with their ids and their place in their episodes. It needs no other record to be understood."""
+
+    ids: Array
+    chunks: Array
+    columns: dict[str, Array]
+
+    @property
+    def position(self) -> int:
+        return int(self.ids[0])
+
+    @cached_property
+    def id_runs(self) -> Array:
+        """[first, stop) of each run of consecutive ids."""
+        first, last = int(self.ids[0]), int(self.ids[-1])
+        if last - first + 1 == len(self.ids):
+            return np.array([[first, last + 1]])
+        gaps = np.flatnonzero(np.diff(self.ids) > 1)
+        return np.stack([np.r_[first, self.ids[gaps + 1]], np.r_[self.ids[gaps], last] + 1], axis=1)
+
+    def by_chunk(self, layout: Layout) -> Iterable["Record"]:
+        stop = 0
+        for index, length in enumerate(self.chunks["length"].tolist()):
+            steps, chunk, stop = slice(stop, stop + length), slice(index, index + 1), stop + length
+            parts = {name: values[chunk if name in layout.per_chunk else steps] for name, values in self.columns.items()}
+            yield Record(self.ids[steps], self.chunks[chunk], parts)
+
+    def to_bytes(self) -> bytes:
+        message = journal_pb2.StepRecord(id_runs=self.id_runs.tobytes(), chunks=self.chunks.tobytes())
+        for name, values in self.columns.items():
+            message.columns.add(name=name, data=columns.to_bytes(values))
+        return message.SerializeToString()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, layout: Layout) -> "Record":
+        message = journal_pb2.StepRecord.FromString(data)
+        runs = np.frombuffer(message.id_runs, np.int64).reshape(-1, 2)
+        ids = np.arange(*runs[0]) if len(runs) == 1 else ranges(runs[:, 0], runs[:, 1] - runs[:, 0])
+        arrays = {c.name: columns.from_bytes(layout.fields[c.name], c.data) for c in message.columns}
+        return cls(ids, np.frombuffer(message.chunks, CHUNK).copy(), arrays)

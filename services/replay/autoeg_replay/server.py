@@ -1,0 +1,37 @@
+"""The replay service as one running thing: its store, gRPC and REST."""
+
+from contextlib import ExitStack
+from typing import Self
+
+from autoeg.journal import open_store
+from autoeg.serving import Listen, serve_http
+from autoeg_replay.grpc_server import serve_grpc
+from autoeg_replay.rest import replay_app
+from autoeg_replay.service import ReplayService
+from autoeg_replay.tables import Tables
+from autoeg_replay.warm_up import warm_up
+
+
+class ReplayServer:
+    """Serves while its block runs. Port 0 picks a free port."""
+
+    def __init__(self, store: str, listen: Listen | None = None, port: int = 7400, http_port: int = 7401) -> None:
+        self._store, self._listen = store, listen or Listen()
+        self._port, self._http_port = port, http_port
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            tables = Tables(open_store(self._store, "replay"))
+            stack.callback(tables.close)
+            service = ReplayService(tables)
+            # Ports first: probes answer during a long load, and a busy port takes no table from its owner.
+            self.url = stack.enter_context(serve_http(replay_app(service, self._listen), self._listen, self._http_port)).url
+            self.address = self._listen.local_address(stack.enter_context(serve_grpc(service, self._listen, self._port)))
+            warm_up()
+            tables.load()
+            stack.callback(tables.close)  # Again, so that waiting calls are woken before the ports close.
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()

@@ -1,0 +1,168 @@
+"""All tables of one store: loading, creating and deleting them, and their upkeep."""
+
+import logging
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from autoeg.errors import Error, InvalidInput, JournalDamaged, NotFound, Unavailable
+from autoeg.journal import Store
+from autoeg.limits import MAX_TABLES, check_name
+from autoeg.schema import Schema
+from autoeg_replay import storage, upkeep
+from autoeg_replay.table import Table, new_contents
+
+log = logging.getLogger(__name__)
+UPKEEP_SECONDS = 0.5
+_ROUNDS_PER_CHECK = 4
+
+
+class Tables:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._tables: dict[str, Table] = {}
+        # A damaged table is refused by name and left untouched; the others are served.
+        self._damaged: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._store_problem: Error | None = None
+        self._loaded = False
+        self._upkeep = threading.Thread(target=self._tend, name="autoeg-upkeep", daemon=True)
+
+    def load(self) -> None:
+        for name in self.store.names():
+            self._load(name)
+        self._loaded = True
+        self._upkeep.start()
+
+    def _load(self, name: str) -> None:
+        journal = self.store.claim(name)
+        try:
+            contents = storage.load(journal)
+        except JournalDamaged as error:
+            log.error("%s", error)
+            self._damaged[name] = str(error)
+        else:
+            if contents:
+                self._tables[name] = Table(self.store, journal, contents)
+
+    def _check_open(self) -> None:
+        if not self._loaded or self._closing.is_set():
+            raise Unavailable("replay is shutting down" if self._loaded else "replay is loading its journal")
+
+    def check_store(self) -> None:
+        """Refuses writes to a store that was found to be unsafe."""
+        if self._store_problem and not isinstance(self._store_problem, Unavailable):
+            raise Unavailable(*self._store_problem.args)
+
+    def problem(self) -> str | None:
+        """Why replay is not ready."""
+        try:
+            self._check_open()
+        except Unavailable as error:
+            return str(error)
+        problems = (self._store_problem, *(table.problem() for table in self.all()))
+        return next((str(problem) for problem in problems if _is_ours(problem)), None)
+
+    def all(self) -> list[Table]:
+        return [table for table in list(self._tables.values()) if not isinstance(table.problem(), NotFound)]
+
+    def names(self) -> list[str]:
+        self._check_open()
+        return sorted([*(table.spec.table.name for table in self.all()), *self._damaged])
+
+    def get(self, name: str, table_id: str = "") -> Table:
+        self._check_open()
+        table = self._tables.get(name)
+        if table is None or isinstance(table.committer.ended, NotFound):
+            if name in self._damaged:
+                raise JournalDamaged(f"{self._damaged[name]}. Restore it from a backup, or delete the table.")
+            check_name("the table name", name)
+            raise NotFound("it was deleted" if table_id else "there is none. Give its spaces to create it.")
+        if table_id and table_id != table.spec.table.id:
+            raise NotFound("it was deleted, and another table has its name now. Open it again.")
+        return table
+
+    def open(self, name: str, table_id: str, schema: Schema | None, settings: Mapping[str, Any]) -> Table:
+        with self._lock:
+            try:
+                table = self.get(name, table_id)
+            except NotFound:
+                if table_id:
+                    raise
+                # An earlier owner may have made it since we loaded, or our own commit may have landed unanswered.
+                if schema and name in self.store.names():
+                    self._load(name)
+                if schema and name not in self.names():
+                    return self._create(name, schema, settings)
+                table = self.get(name)
+            table.reopen(schema, settings)
+            return table
+
+    def _create(self, name: str, schema: Schema, settings: Mapping[str, Any]) -> Table:
+        if len(self._tables) >= MAX_TABLES:
+            raise InvalidInput(f"replay is at its limit of {MAX_TABLES:,} tables: delete one")
+        self.check_store()
+        contents = new_contents(name, schema, settings)
+        table = Table(self.store, self.store.claim(name), contents)
+        table.save_spec(contents.settings)
+        self._tables[name] = table
+        return table
+
+    def delete(self, name: str, table_id: str = "") -> None:
+        with self._lock:
+            if name in self._damaged:
+                self.store.claim(name).delete()
+                del self._damaged[name]
+            else:
+                self.get(name, table_id).delete()
+                del self._tables[name]
+
+    def _tend(self) -> None:
+        rounds = 0
+        while not self._closing.wait(UPKEEP_SECONDS):
+            rounds += 1
+            verify = rounds % _ROUNDS_PER_CHECK == 0 or self._store_problem is not None
+            if verify:
+                self._check_store()
+            for table in self.all():
+                self._tend_table(table, verify)
+
+    def _check_store(self) -> None:
+        try:
+            self.store.check()
+        except Error as error:
+            if self._store_problem is None:
+                log.error("%s", error)
+            self._store_problem = error
+        else:
+            self._store_problem = None
+
+    def _tend_table(self, table: Table, verify: bool) -> None:
+        try:
+            upkeep.tend(table)
+            if verify:
+                with table.committer.turn():
+                    table.committer.verify()
+        except Error as error:
+            log.debug("upkeep will try again: %s", error)
+        except Exception:
+            log.exception('upkeep of table "%s" failed', table.spec.table.name)
+
+    def close(self) -> None:
+        """Saves what is behind, wakes every waiting call, and lets go of the store."""
+        if self._closing.is_set():
+            return
+        self._closing.set()
+        if self._upkeep.is_alive():
+            self._upkeep.join()
+        for table in self.all():
+            self._tend_table(table, verify=False)
+            with table.committer.ordering:
+                table.committer.end(Unavailable("replay is shutting down"))
+        self.store.close()
+
+
+def _is_ours(problem: Error | None) -> bool:
+    """One damaged table leaves replay ready for the others."""
+    return problem is not None and not isinstance(problem, JournalDamaged)

@@ -1,0 +1,1 @@
+"""The public client. It imports neither torch nor MuJoCo."""

@@ -1,0 +1,146 @@
+"""A table, as its users call it."""
+
+import json
+import math
+import threading
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
+from typing import Any
+
+from autoeg.batch import Batch
+from autoeg.client.batches import BatchStream
+from autoeg.client.reader import Reader
+from autoeg.client.session import Session, deadline_after
+from autoeg.client.transport import check_size
+from autoeg.client.writer import Writer
+from autoeg.episodes import Episode, Graft, Grafting, GraftReceipt, Policy, read_episodes
+from autoeg.errors import InvalidInput
+from autoeg.limits import MAX_PAGE, MAX_POLICY_BYTES
+from autoeg.options import SampleOptions, TableSettings
+from autoeg.schema import Schema
+from autoeg.stats import Stats
+from autoeg.v1 import replay_pb2 as pb
+
+
+class Table:
+    """Made by Client.table(). Safe to share between threads."""
+
+    def __init__(self, session: Session, spec: pb.TableSpec) -> None:
+        self.name = spec.table.name
+        self.schema = Schema.from_proto(spec.schema)
+        self.observation_space = self.schema.observation.space
+        self.action_space = self.schema.action.space
+        self.settings = TableSettings.model_validate_json(spec.settings_json)
+        self._session, self._ref, self._what = session, spec.table, f'table "{self.name}"'
+        self._reader = Reader(session, spec.table, self.settings)
+        self._episode_writers = threading.local()
+
+    def __repr__(self) -> str:
+        return f"Table({self.name!r})"
+
+    def configure(self, **settings: Any) -> None:
+        """Changes samples_per_insert, min_size, slack or grafting, for every client, at once."""
+        given = TableSettings.parse(self._what, settings).given()
+        request = pb.OpenTableRequest(table=self._ref, settings_json=json.dumps(given))
+        self.settings = TableSettings.model_validate_json(self._session.call("OpenTable", request).spec.settings_json)
+
+    def stats(self) -> Stats:
+        response = self._session.call("GetStats", pb.GetStatsRequest(table=self._ref))
+        return Stats.model_validate_json(response.stats_json)
+
+    def delete(self) -> None:
+        self._session.call("DeleteTable", pb.DeleteTableRequest(table=self._ref))
+
+    def writer(self, *, paced: bool = True, timeout: float | None = None) -> Writer:
+        """`paced=False` is for imports, which the rate limiter ignores. `timeout` defaults to the client's."""
+        patience = self._session.timeout if timeout is None else timeout
+        return Writer(self._session, self._ref, self.schema, self.settings, paced, patience)
+
+    def add_episode(self, observations: Any, actions: Any, rewards: Any, terminated: bool = False, **more: Any) -> None:
+        """Writer.add_episode, then a wait for the acknowledgement."""
+        mine = self._episode_writers
+        if not hasattr(mine, "writer"):
+            mine.writer = self.writer()
+        mine.writer.add_episode(observations, actions, rewards, terminated, **more)
+        mine.writer.flush()
+
+    def sample(self, batch_size: int, *, timeout: float | None = 30.0, **options: Any) -> Batch:
+        """One batch. `options` are SampleOptions: n_step, gamma, beta, seed, stack, synthetic and others."""
+        return self._sample(self._options(batch_size, options), timeout)[0]
+
+    def sample_sequences(self, batch_size: int, length: int, *, timeout: float | None = 30.0, **options: Any) -> Batch:
+        """Runs of `length` steps from within single episodes. Every field has the axes (sequence, time)."""
+        return self.sample(batch_size, length=length, timeout=timeout, **options)
+
+    def sample_episodes(self, count: int, *, timeout: float | None = 30.0, **options: Any) -> list[Batch]:
+        """Whole, finished episodes, each a batch of its steps in order."""
+        steps, lengths = self._sample(self._options(count, options, whole_episodes=True), timeout)
+        return [steps[start:stop] for start, stop in pairwise([0, *accumulate(lengths)])]
+
+    def batches(
+        self, batch_size: int, *, prefetch: int = 192, timeout: float | None = 30.0, **options: Any
+    ) -> BatchStream:
+        """Batches as from sample(), fetched up to `prefetch` ahead. A queue is never read ahead."""
+        ahead = 0 if self.settings.is_queue else prefetch
+        return BatchStream(self._reader, self.schema, self._options(batch_size, options), ahead, timeout)
+
+    def _options(self, batch_size: int, options: dict[str, Any], whole_episodes: bool = False) -> SampleOptions:
+        if "whole_episodes" in options:
+            raise InvalidInput(f"{self._what}: call sample_episodes() for whole episodes")
+        return SampleOptions.parse(self._what, {**options, "batch_size": batch_size, "whole_episodes": whole_episodes})
+
+    def _sample(self, options: SampleOptions, timeout: float | None) -> tuple[Batch, Iterable[int]]:
+        arrays, response = self._reader.fetch(options, 1, deadline_after(timeout))
+        if self._reader.prioritized:
+            arrays["weight"] **= options.beta
+        return Batch.from_columns(self.schema, arrays), response.episode_lengths
+
+    def update_priorities(self, ids: Any, priorities: Any) -> None:
+        """Ids of evicted or grafted rows are ignored. A priority of 0 is never drawn."""
+        self._reader.update_priorities(ids, priorities)
+
+    def episode_page(
+        self, after: int = 0, *, wait: float = 0.0, limit: int = 1000, data: bool = True, partial: bool = False
+    ) -> list[Episode]:
+        """The next whole, finished episodes by number; with `partial`, all that are stored, by id."""
+        if after < 0 or not 1 <= limit <= MAX_PAGE:
+            raise InvalidInput(f"{self._what}: after must be 0 or more, and limit from 1 to {MAX_PAGE:,}")
+        request = pb.ListEpisodesRequest(table=self._ref, after=after, limit=limit, data=data, partial=partial)
+        return read_episodes(self.schema, self._session.poll("ListEpisodes", request, wait))
+
+    def episodes(
+        self, after: int = 0, *, follow: bool = False, data: bool = True, partial: bool = False
+    ) -> Iterator[Episode]:
+        """Every page's episodes. With `follow`, it goes on to wait for new ones."""
+        while page := self.episode_page(after, wait=math.inf if follow else 0.0, data=data, partial=partial):
+            yield from page
+            after = page[-1].id if partial else page[-1].number
+
+    def add_grafts(self, graftings: Iterable[Grafting]) -> list[GraftReceipt]:
+        request = pb.AddGraftsRequest(table=self._ref)
+        try:
+            for grafting in graftings:
+                grafting.add_to(request)
+        except (TypeError, ValueError, AttributeError) as error:
+            raise InvalidInput(f"{self._what}: add_grafts() takes a list of Grafting: {error}") from None
+        check_size(f"{self._what}: the grafts' message", request.ByteSize())
+        receipts = self._session.call("AddGrafts", request).receipts
+        return [GraftReceipt(receipt.added, receipt.graft_steps, receipt.steps) for receipt in receipts]
+
+    def grafts(self, after: int = 0) -> Iterator[Graft]:
+        request = pb.ListGraftsRequest(table=self._ref, after=after, limit=1000)
+        while page := self._session.call("ListGrafts", request).grafts:
+            yield from map(Graft.from_proto, page)
+            request.after = page[-1].id
+
+    def publish_policy(self, data: bytes) -> int:
+        """Stores the table's latest policy, and returns its version."""
+        if not isinstance(data, bytes):
+            raise InvalidInput(f"{self._what}: a policy is bytes, not {type(data).__name__}")
+        check_size(f"{self._what}: the policy", len(data), MAX_POLICY_BYTES)
+        return int(self._session.call("PublishPolicy", pb.PublishPolicyRequest(table=self._ref, data=data)).version)
+
+    def policy(self, newer_than: int = 0, *, wait: float = 0.0) -> Policy | None:
+        request = pb.GetPolicyRequest(table=self._ref, newer_than=newer_than)
+        policy = self._session.poll("GetPolicy", request, wait).policy
+        return Policy(policy.version, policy.data, policy.step) if policy.version else None

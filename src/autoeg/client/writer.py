@@ -1,0 +1,242 @@
+"""Writing steps."""
+
+import math
+import struct
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+
+from autoeg.client.outbox import TERMINATED, TRUNCATED, Outbox, OutgoingEpisode
+from autoeg.client.sender import Sender
+from autoeg.client.session import Session, deadline_after
+from autoeg.errors import Error, InvalidInput, Timeout
+from autoeg.fields import Field
+from autoeg.limits import MAX_LANES, MIB
+from autoeg.options import TableSettings
+from autoeg.schema import Schema
+from autoeg.v1 import replay_pb2 as pb
+
+MESSAGE_BYTES = 4 * MIB
+MESSAGE_STEPS = 8192
+PRIORITY = Field("priority", (), np.dtype(np.float32), (), (np.asarray(0.0), np.asarray(np.inf)))
+_HIGHEST_PRIORITY = np.float32(np.nan).tobytes()
+_FLAG = Field("terminated or truncated", (), np.dtype(bool), ())
+
+
+def _message_steps(schema: Schema, settings: TableSettings) -> int:
+    # A step that opens a chunk brings two observations.
+    worst_step = schema.step_bytes + schema.observation.nbytes
+    fitting = min(2 * MESSAGE_BYTES, settings.capacity_bytes or 2 * MESSAGE_BYTES) // worst_step
+    return max(1, min(MESSAGE_STEPS, settings.capacity, fitting))
+
+
+def _ending(terminated: Any, truncated: Any) -> int:
+    return TERMINATED * bool(_FLAG.convert(terminated)) + TRUNCATED * bool(_FLAG.convert(truncated))
+
+
+class Writer:
+    """Checks and copies each step at once, and sends them in the background. Use it from one thread.
+
+    A call that raises took nothing, so it can be made again.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        table: pb.TableRef,
+        schema: Schema,
+        settings: TableSettings,
+        paced: bool,
+        timeout: float | None,
+    ) -> None:
+        self.table_id = table.id
+        self._session, self._schema, self._timeout = session, schema, timeout
+        self._what = f'table "{table.name}"'
+        self._prioritized = settings.sampler == "prioritized"
+        self._encode_observation = schema.observation.encoder()
+        self._encode_action = schema.action.encoder()
+        self._encode_extras = schema.extras.encoder()
+        self._has_extras = bool(schema.extras.fields)
+        self._pack_reward = struct.Struct(schema.reward.dtype.char).pack
+        self._message_steps = _message_steps(schema, settings)
+        self._lanes: dict[int, OutgoingEpisode] = {}
+        self._taken = 0
+        self._next_pause = 0
+        self._outbox = Outbox(schema, self._prioritized)
+        window = settings.window if paced else 0
+        self._sender = Sender(session, table, self._outbox, self._message_steps, window, paced)
+        session.writers.add(self)
+
+    @property
+    def acknowledged(self) -> int:
+        """How many of this writer's steps are in the journal."""
+        return self._sender.acknowledged
+
+    @property
+    def durable(self) -> bool:
+        """Whether the last acknowledged steps were synced to disk."""
+        return self._sender.durable
+
+    def reset(self, observation: Any, policy_version: int | None = None, *, lane: int = 0) -> None:
+        """Starts an episode. A writer has one open episode per lane; one left unfinished is kept, as truncated."""
+        try:
+            self._lanes[lane] = _start(lane, self._encode_observation(observation), policy_version)
+        except InvalidInput as error:
+            raise InvalidInput(f"{self._what}: {error}") from None
+
+    def step(
+        self,
+        action: Any,
+        reward: Any,
+        next_observation: Any,
+        terminated: Any = False,
+        truncated: Any = False,
+        *,
+        extras: Mapping[str, Any] | None = None,
+        priority: float | None = None,
+        lane: int = 0,
+        wait: bool = True,
+    ) -> None:
+        """Adds a step. It waits while the writer's buffer is full, unless `wait` is false: see make_room()."""
+        try:
+            episode = self._lanes.get(lane)
+            if episode is None:
+                raise InvalidInput("no episode is open: call reset() first, and again after each ending")
+            ending = 0 if terminated is False and truncated is False else _ending(terminated, truncated)
+            block = (
+                1,
+                ending,
+                _HIGHEST_PRIORITY if priority is None else self._priorities(priority, ()).tobytes(),
+                *self._encode_observation(next_observation),
+                self._pack_reward(reward)
+                if isinstance(reward, float | np.float32) and math.fabs(reward) < 1e38
+                else self._schema.reward.convert(reward).tobytes(),
+                *self._encode_action(action),
+            )
+            if extras is not None or self._has_extras:
+                block += self._encode_extras(extras or {})
+        except InvalidInput as error:
+            raise InvalidInput(f"{self._what}: {error}") from None
+        if self._taken >= self._next_pause and wait:
+            self.make_room()
+        episode.blocks.append(block)
+        if not episode.queued:
+            episode.queued = True
+            self._outbox.episodes.append(episode)
+        self._taken += 1
+        if ending:
+            del self._lanes[lane]
+
+    def add_episode(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        terminated: bool = False,
+        *,
+        truncated: bool | None = None,
+        extras: Mapping[str, Any] | None = None,
+        priorities: Any = None,
+        policy_version: int | None = None,
+    ) -> None:
+        """Adds a whole episode, with one more observation than actions. It is truncated unless it terminated."""
+        schema = self._schema
+        try:
+            length = len(rewards) if hasattr(rewards, "__len__") else 0
+            if not length:
+                raise InvalidInput("an episode needs a sequence of one or more rewards")
+            seen = schema.observation.convert(observations, length + 1)
+            columns = [
+                *(values[1:] for values in seen),
+                schema.reward.convert(rewards, (length,)),
+                *schema.action.convert(actions, length),
+                *schema.extras.convert(extras or {}, length),
+            ]
+            given = None if priorities is None else self._priorities(priorities, (length,))
+            ending = _ending(terminated, not terminated if truncated is None else truncated)
+            if not ending:
+                raise InvalidInput("a whole episode ends: it is terminated, truncated or both")
+            first = zip(schema.observation.fields, seen, strict=True)
+            episode = _start(0, tuple(field.encode_rows(values[:1]) for field, values in first), policy_version)
+        except InvalidInput as error:
+            raise InvalidInput(f"{self._what}: {error}") from None
+        episode.lane = MAX_LANES - 1  # Its own, so that it does not end an episode that step() has open.
+        self.make_room()
+        for start in range(0, length, self._message_steps):
+            rows = slice(start, min(start + self._message_steps, length))
+            count = rows.stop - start
+            episode.blocks.append(
+                (
+                    count,
+                    ending if rows.stop == length else 0,
+                    _HIGHEST_PRIORITY * count if given is None else given[rows].tobytes(),
+                    *(field.encode_rows(values[rows]) for field, values in zip(schema.fields, columns, strict=True)),
+                )
+            )
+        episode.queued = True
+        self._outbox.episodes.append(episode)
+        self._taken += length
+
+    def _priorities(self, priorities: Any, rows: tuple[int, ...]) -> Any:
+        if not self._prioritized:
+            raise InvalidInput('a priority needs a table with sampler="prioritized"')
+        return PRIORITY.convert(priorities, rows)
+
+    def make_room(self) -> None:
+        """Waits until the buffer has room. Call it before steps that must not wait, such as a vector's."""
+        sender = self._sender
+        if self._taken < self._next_pause:
+            return
+        sender.wait_until(
+            lambda: self._taken - sender.acknowledged < sender.window and not sender.failure,
+            deadline_after(self._timeout),
+        )
+        # Pause again halfway, so that one half is sent while the other fills.
+        self._next_pause = min(sender.acknowledged + sender.window, self._taken + (sender.window + 1) // 2)
+
+    def flush(self) -> None:
+        """Waits until every step so far is in the journal and can be sampled."""
+        sender, taken = self._sender, self._taken
+        if sender.acknowledged < taken:
+            sender.wait_until(lambda: sender.acknowledged >= taken, deadline_after(self._timeout))
+
+    def flush_unless_held(self, deadline: float) -> None:
+        """For a reader of the same client, which may be just what a held-back writer waits for."""
+        sender, taken = self._sender, self._taken
+        if sender.acknowledged < taken:
+            with suppress(Error):  # The writer's own calls report it.
+                sender.wait_until(
+                    lambda: sender.acknowledged >= taken or isinstance(sender.obstacle, Timeout),
+                    max(deadline, deadline_after(self._timeout)),
+                )
+
+    def close(self) -> None:
+        """Flushes, and lets go. If the flush times out, the writer stays open and keeps its steps."""
+        try:
+            self.flush()
+        except Error:
+            if self._sender.failure:
+                self._session.writers.discard(self)
+            raise
+        self._session.writers.discard(self)
+        self._sender.stop()
+        self._next_pause = 0
+        self._lanes.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _start(lane: int, observation: tuple[bytes, ...], policy_version: int | None) -> OutgoingEpisode:
+    if not isinstance(lane, int | np.integer) or not 0 <= lane < MAX_LANES - 1:
+        raise InvalidInput(f"lane is {lane!r}: use a whole number below {MAX_LANES - 1:,}")
+    if policy_version is not None and not (
+        isinstance(policy_version, int | np.integer) and 0 <= policy_version < 2**63
+    ):
+        raise InvalidInput(f"policy_version is {policy_version!r}: use a whole number, 0 or more")
+    return OutgoingEpisode(int(lane), observation, policy_version)

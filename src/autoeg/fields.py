@@ -1,0 +1,99 @@
+"""One array-valued leaf of a space: what it accepts, and how a value becomes bytes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autoeg import images
+from autoeg.errors import InvalidInput
+
+Array = NDArray[Any]
+SMALLEST_IMAGE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    role: str
+    keys: tuple[str | int, ...]
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    # Inclusive, for the discrete kinds. A Box's bounds are advice that real tasks overstep.
+    bounds: tuple[Array, Array] | None = None
+
+    @cached_property
+    def suffix(self) -> str:
+        return "".join(f"/{key}" for key in self.keys)
+
+    @cached_property
+    def name(self) -> str:
+        return self.role + self.suffix
+
+    @cached_property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @cached_property
+    def is_image(self) -> bool:
+        return self.dtype == np.uint8 and len(self.shape) >= 2 and self.nbytes >= SMALLEST_IMAGE
+
+    def check(self, values: Array) -> None:
+        if self.dtype.kind == "f" and not np.isfinite(values).all():
+            raise InvalidInput(f"{self.name} holds NaN, infinity or a number too large for {self.dtype}")
+        if self.bounds is not None:
+            low, high = self.bounds
+            outside = (values < low) | (values > high)
+            if outside.any():
+                raise InvalidInput(f"{self.name} holds {values[outside].flat[0]}, outside {low} to {high}")
+
+    def convert(self, value: Any, rows: tuple[int, ...] = ()) -> Array:
+        """`value` in this field's type. Floats may be rounded; nothing else may change."""
+        try:
+            given = np.asarray(value)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InvalidInput(f"{self.name} is not an array of numbers: {error}") from None
+        if given.dtype.kind not in "biuf":
+            raise InvalidInput(f"{self.name} is not an array of numbers: {value!r:.60}")
+        if given.shape != rows + self.shape:
+            raise InvalidInput(
+                f"{self.name} has shape {given.shape}, but the table stores {rows + self.shape}. "
+                "Use a new table name for a different environment."
+            )
+        with np.errstate(all="ignore"):
+            stored = given.astype(self.dtype, copy=False)
+        if self.dtype.kind != "f" and stored is not given and (stored != given).any():
+            raise InvalidInput(f"{self.name} holds {given[stored != given].flat[0]}, which is no {self.dtype}")
+        self.check(stored)
+        return stored
+
+    def encode_rows(self, values: Array) -> bytes:
+        if self.is_image:
+            return b"".join(images.frame(image.tobytes()) for image in values)
+        return values.tobytes()
+
+    def last_row(self, data: bytes) -> bytes:
+        return images.split(data)[-1] if self.is_image else data[-self.nbytes :]
+
+    def encoder(self) -> Callable[[Any], tuple[bytes]]:
+        """Checks and copies one value. A writer calls this on every step, hence the closure."""
+        dtype, shape, convert, ndarray = self.dtype, self.shape, self.convert, np.ndarray
+        if self.is_image:
+            return lambda value: (images.frame(convert(value).tobytes()),)
+        if dtype.kind != "f" or dtype.itemsize == 2:
+            return lambda value: (convert(value).tobytes(),)
+        top_bytes = slice(dtype.itemsize - 1, None, dtype.itemsize)
+
+        def encode(value: Any) -> tuple[bytes]:
+            if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
+                raw = value.tobytes()
+                # NaN and infinity have every exponent bit set, so these bytes rule them out cheaply.
+                tops = raw[top_bytes]
+                if 0x7F not in tops and 0xFF not in tops:
+                    return (raw,)
+            return (convert(value).tobytes(),)
+
+        return encode

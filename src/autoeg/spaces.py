@@ -1,0 +1,95 @@
+"""Gymnasium spaces to and from their wire form."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from autoeg.errors import InvalidInput
+from autoeg.fields import Array
+from autoeg.limits import MAX_STEP_BYTES
+from autoeg.v1 import replay_pb2 as pb
+
+DTYPES = {
+    name: np.dtype(name)
+    for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()  # noqa: SIM905
+}
+MAX_AXES = 16
+
+
+def discrete_bounds(space: spaces.Space[Any]) -> tuple[Array, Array] | None:
+    """The inclusive range of a discrete kind's values."""
+    if isinstance(space, spaces.Discrete):
+        return np.asarray(space.start), np.asarray(space.start + (space.n - 1))
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + (space.nvec - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return np.asarray(0), np.asarray(1)
+    return None
+
+
+_KINDS = {
+    spaces.Box: "box",
+    spaces.Discrete: "discrete",
+    spaces.MultiDiscrete: "multi_discrete",
+    spaces.MultiBinary: "multi_binary",
+}
+
+
+def to_proto(space: spaces.Space[Any], key: str = "") -> pb.Space:
+    if isinstance(space, spaces.Dict):
+        if not all(isinstance(name, str) for name in space.spaces):
+            raise InvalidInput(f"a Dict space's keys must be text, not {list(space.spaces)}")
+        return pb.Space(kind="dict", key=key, children=[to_proto(v, k) for k, v in space.spaces.items()])
+    if isinstance(space, spaces.Tuple):
+        return pb.Space(kind="tuple", key=key, children=[to_proto(child) for child in space.spaces])
+    kind = next((name for cls, name in _KINDS.items() if isinstance(space, cls)), None)
+    if kind is None:
+        raise InvalidInput(
+            f"a table cannot store {space!r:.80}: use Gymnasium's Box, Discrete, MultiDiscrete, "
+            "MultiBinary, Dict or Tuple"
+        )
+    bounds = (space.low, space.high) if isinstance(space, spaces.Box) else discrete_bounds(space)
+    assert bounds is not None
+    low, high = (_pack_bound(bound.astype(space.dtype).ravel()) for bound in bounds)
+    return pb.Space(kind=kind, key=key, dtype=str(space.dtype), shape=space.shape, low=low, high=high)
+
+
+def _pack_bound(bound: Array) -> bytes:
+    return (bound[:1] if (bound == bound[:1]).all() else bound).tobytes()
+
+
+def from_proto(message: pb.Space) -> spaces.Space[Any]:
+    if message.kind == "dict":
+        return spaces.Dict([(child.key, from_proto(child)) for child in message.children])
+    if message.kind == "tuple":
+        return spaces.Tuple(from_proto(child) for child in message.children)
+    if message.kind not in _KINDS.values():
+        raise InvalidInput(f"{message.kind!r:.40} is no kind of space: use {', '.join(_KINDS.values())}, dict, tuple")
+    if message.dtype not in DTYPES:
+        raise InvalidInput(f"a table cannot store {message.dtype!r:.40}: use one of {', '.join(DTYPES)}")
+    dtype, shape = DTYPES[message.dtype], tuple(message.shape)
+    if len(shape) > MAX_AXES or not 0 < math.prod(shape) * dtype.itemsize <= MAX_STEP_BYTES:
+        raise InvalidInput(f"shape {shape} is empty, or past the limit of {MAX_STEP_BYTES:,} bytes a step")
+    try:
+        return _leaf(message, dtype, shape)
+    except (ValueError, TypeError, AssertionError, OverflowError) as error:
+        raise InvalidInput(f"a {message.kind} space of {dtype} and shape {shape} is wrong: {error}") from None
+
+
+def _leaf(message: pb.Space, dtype: Any, shape: tuple[int, ...]) -> spaces.Space[Any]:
+    if message.kind == "multi_binary":
+        return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+    if message.kind == "box" and not message.low and not message.high:
+        widest = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind)
+        return spaces.Box(*(widest or (np.iinfo(dtype).min, np.iinfo(dtype).max)), shape, dtype)
+    low, high = (
+        np.full(shape, bound[0]) if bound.size == 1 else bound.reshape(shape).copy()
+        for bound in (np.frombuffer(message.low, dtype), np.frombuffer(message.high, dtype))
+    )
+    if message.kind == "box":
+        return spaces.Box(low, high, shape, dtype)
+    if message.kind == "multi_discrete":
+        return spaces.MultiDiscrete(high - low + 1, dtype, start=low)
+    return spaces.Discrete(high.item() - low.item() + 1, start=low.item(), dtype=dtype)
