@@ -25,7 +25,9 @@ def from_bytes(field: Field, data: bytes, most: float = math.inf) -> Array:
 
 
 def encode(
-    message: pb.SampleResponse | pb.ListEpisodesResponse, arrays: Mapping[str, Array], fields: Mapping[str, Field]
+    message: pb.SampleResponse | pb.ListEpisodesResponse,
+    arrays: Mapping[str, Array],
+    fields: Mapping[str, Field],
 ) -> None:
     """Adds `arrays` to `message` in place, which saves a copy. `fields` describes the images among them."""
     for name, values in arrays.items():

@@ -39,7 +39,10 @@ def read_episodes(schema: Schema, page: pb.ListEpisodesResponse) -> list[Episode
         stop = at + e.length
         data = (None, None, None, None)
         if per_step:
-            data = (rows_of(observations, slice(at + index, stop + index + 1)), *rows_of(per_step, slice(at, stop)))
+            data = (
+                rows_of(observations, slice(at + index, stop + index + 1)),
+                *rows_of(per_step, slice(at, stop)),
+            )
         head = e.id, e.number, e.length, e.total_reward, e.terminated, e.end_step, e.policy_version
         episodes.append(Episode(*head, *data, e.truncated, e.evicted))
         at = stop
@@ -84,11 +87,18 @@ class Grafting:
     grafts: Sequence[Graft] = ()
 
     def add_to(self, request: pb.AddGraftsRequest) -> None:
-        message = request.graftings.add(episode_number=self.episode_number, epsilon=self.epsilon, horizon=self.horizon)
+        message = request.graftings.add(
+            episode_number=self.episode_number, epsilon=self.epsilon, horizon=self.horizon
+        )
         for graft in self.grafts:
             add = message.grafts.add().segments.add
             for segment in graft.segments:
-                add(episode=segment.episode, start=segment.start, stop=segment.stop, seam_error=segment.seam_error)
+                add(
+                    episode=segment.episode,
+                    start=segment.start,
+                    stop=segment.stop,
+                    seam_error=segment.seam_error,
+                )
 
 
 @dataclass(frozen=True, slots=True)

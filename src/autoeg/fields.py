@@ -66,7 +66,9 @@ class Field:
         with np.errstate(all="ignore"):
             stored = given.astype(self.dtype, copy=False)
         if self.dtype.kind != "f" and stored is not given and (stored != given).any():
-            raise InvalidInput(f"{self.name} holds {given[stored != given].flat[0]}, which is no {self.dtype}")
+            raise InvalidInput(
+                f"{self.name} holds {given[stored != given].flat[0]}, which is no {self.dtype}"
+            )
         self.check(stored)
         return stored
 

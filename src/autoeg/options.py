@@ -47,10 +47,15 @@ class TableSettings(Options):
     )
     min_size: int = Field(0, ge=0, le=2**62, description="Steps written before sampling and credit start.")
     slack: float | None = Field(
-        None, gt=0, le=1e15, description="Rows that writers may run ahead. None: 64 steps' worth, 1,024 at least."
+        None,
+        gt=0,
+        le=1e15,
+        description="Rows that writers may run ahead. None: 64 steps' worth, 1,024 at least.",
     )
     grafting: bool = Field(True, description="Whether a running grafter serves this table.")
-    max_grafts: int = Field(100_000, ge=1, le=10_000_000, description="Only the newest so many grafts are kept.")
+    max_grafts: int = Field(
+        100_000, ge=1, le=10_000_000, description="Only the newest so many grafts are kept."
+    )
 
     @property
     def is_queue(self) -> bool:
@@ -68,7 +73,9 @@ class TableSettings(Options):
     @model_validator(mode="after")
     def _queues_evict_nothing(self) -> Self:
         if self.is_queue and self.eviction != "oldest":
-            raise ValueError(f'eviction="{self.eviction}" does not go with sampler="{self.sampler}": a full queue waits')
+            raise ValueError(
+                f'eviction="{self.eviction}" does not go with sampler="{self.sampler}": a full queue waits'
+            )
         return self
 
 
@@ -77,13 +84,19 @@ class SampleOptions(Options):
     n_step: int = Field(1, ge=1, le=MAX_WINDOW, description="Sum the rewards of up to this many steps.")
     gamma: float = Field(0.99, ge=0, le=1, description="The discount per step.")
     beta: float = Field(0.4, ge=0, le=16, description="The exponent of the importance weights.")
-    seed: int | None = Field(None, ge=0, lt=2**64, description="The same seed on the same steps gives the same rows.")
+    seed: int | None = Field(
+        None, ge=0, lt=2**64, description="The same seed on the same steps gives the same rows."
+    )
     length: int | None = Field(None, ge=1, le=MAX_WINDOW, description="Sample sequences of this many steps.")
     whole_episodes: bool = Field(False, description="Sample whole, finished episodes.")
     stack: int | None = Field(None, ge=1, le=256, description="Stack this many observations, oldest first.")
-    synthetic: bool | float = Field(False, description="The share of grafted rows; true for their natural share.")
+    synthetic: bool | float = Field(
+        False, description="The share of grafted rows; true for their natural share."
+    )
     epsilon: float | None = Field(None, ge=0, description="Leave out grafts with a looser seam.")
-    newest_grafts: int | None = Field(None, ge=1, lt=2**32, description="Draw only from the newest so many grafts.")
+    newest_grafts: int | None = Field(
+        None, ge=1, lt=2**32, description="Draw only from the newest so many grafts."
+    )
     cross_seams: bool = Field(False, description="Let windows and sequences run on across a graft's seams.")
     paced: bool = Field(True, description="False samples outside the rate limiter.")
 
@@ -102,7 +115,9 @@ class SampleOptions(Options):
 
     def to_proto(self) -> pb.SampleOptions:
         values = {name: getattr(self, name) for name in self.model_fields_set - {"beta", "synthetic"}}
-        share = {"natural_share": True} if self.synthetic is True else {"synthetic_share": float(self.synthetic)}
+        share = (
+            {"natural_share": True} if self.synthetic is True else {"synthetic_share": float(self.synthetic)}
+        )
         return pb.SampleOptions(**values, **share)
 
     @classmethod

@@ -31,7 +31,9 @@ class _Tape:
         except InvalidInput as error:
             self._refusal = self._refusal or error
 
-    def step(self, lane: int, action: Any, outcome: tuple[Any, ...], info: Any, row: int | None = None) -> None:
+    def step(
+        self, lane: int, action: Any, outcome: tuple[Any, ...], info: Any, row: int | None = None
+    ) -> None:
         observation, reward, terminated, truncated = outcome
         ended = terminated or truncated
         if lane in self._open:
@@ -39,7 +41,9 @@ class _Tape:
             if extras and row is not None:
                 extras = {key: rows_of(value, row) for key, value in extras.items() if info[f"_{key}"][row]}
             try:
-                self.writer.step(action, reward, observation, terminated, truncated, extras=extras, lane=lane, wait=False)
+                self.writer.step(
+                    action, reward, observation, terminated, truncated, extras=extras, lane=lane, wait=False
+                )
                 if not ended:
                     return
             except InvalidInput as error:
@@ -60,7 +64,9 @@ class _RecordOne(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._tape = _Tape(table)
         self.writer = self._tape.writer
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._tape.reset(0, observation)
         self._tape.report()
@@ -86,7 +92,9 @@ class _RecordMany(VectorWrapper):
         self._tape = _Tape(table)
         self.writer = self._tape.writer
         # Vector environments of one task share a metadata dict, so a later one may have overwritten it.
-        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode", "NextStep")
+        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get(
+            "autoreset_mode", "NextStep"
+        )
         self._mode = AutoresetMode(mode)
         self._ended = np.zeros(env.num_envs, bool)
 
@@ -110,7 +118,9 @@ class _RecordMany(VectorWrapper):
             if self._ended[lane] and self._mode == AutoresetMode.NEXT_STEP:
                 self._tape.reset(lane, observation)
             elif ended and self._mode == AutoresetMode.SAME_STEP:
-                self._tape.step(lane, action, (infos["final_obs"][lane], *outcome), infos.get("final_info", {}), lane)
+                self._tape.step(
+                    lane, action, (infos["final_obs"][lane], *outcome), infos.get("final_info", {}), lane
+                )
                 self._tape.reset(lane, observation)
             else:
                 self._tape.step(lane, action, (observation, *outcome), infos, lane)

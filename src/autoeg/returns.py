@@ -5,7 +5,9 @@ import numpy as np
 from autoeg.fields import Array
 
 
-def sum_windows(reward: Array, terminated: Array, available: Array, gamma: float) -> tuple[Array, Array, Array]:
+def sum_windows(
+    reward: Array, terminated: Array, available: Array, gamma: float
+) -> tuple[Array, Array, Array]:
     """Cuts each window at its first termination, and sums it.
 
     `reward` and `terminated` have the axes (window, row); `available` counts each row's real steps.

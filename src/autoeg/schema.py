@@ -37,8 +37,12 @@ def _leaves(space: Space, value: Any, name: str) -> Iterator[Any]:
         return
     if isinstance(space, spaces.Dict):
         if not isinstance(value, Mapping) or value.keys() != children.keys():
-            given = f"the keys {list(value)}" if isinstance(value, Mapping) else f"type {type(value).__name__}"
-            raise InvalidInput(f"{name} has {given}, but the table stores a dict with the keys {list(children)}")
+            given = (
+                f"the keys {list(value)}" if isinstance(value, Mapping) else f"type {type(value).__name__}"
+            )
+            raise InvalidInput(
+                f"{name} has {given}, but the table stores a dict with the keys {list(children)}"
+            )
     elif not isinstance(value, tuple | list) or len(value) != len(children):
         raise InvalidInput(f"{name} is {value!r:.60}, but the table stores a tuple of {len(children)}")
     for key, child in children.items():

@@ -66,7 +66,9 @@ def from_proto(message: pb.Space) -> spaces.Space[Any]:
     if message.kind == "tuple":
         return spaces.Tuple(from_proto(child) for child in message.children)
     if message.kind not in _KINDS.values():
-        raise InvalidInput(f"{message.kind!r:.40} is no kind of space: use {', '.join(_KINDS.values())}, dict, tuple")
+        raise InvalidInput(
+            f"{message.kind!r:.40} is no kind of space: use {', '.join(_KINDS.values())}, dict, tuple"
+        )
     if message.dtype not in DTYPES:
         raise InvalidInput(f"a table cannot store {message.dtype!r:.40}: use one of {', '.join(DTYPES)}")
     dtype, shape = DTYPES[message.dtype], tuple(message.shape)

@@ -23,7 +23,9 @@ def choose(contents: Contents, options: SampleOptions, batches: int, rng: Rng) -
         return _from_queue(contents, options, count)
     if options.whole_episodes:
         rows = contents.steps.whole_rows()
-        return _among(contents, contents.steps.slots_of(rows, np.zeros_like(rows), np.ones_like(rows)), count, rng)
+        return _among(
+            contents, contents.steps.slots_of(rows, np.zeros_like(rows), np.ones_like(rows)), count, rng
+        )
     positions = contents.grafts.positions(options) if options.synthetic else 0
     if not positions:
         return _real(contents, options, count, rng)
@@ -58,7 +60,9 @@ def _real(contents: Contents, options: SampleOptions, count: int, rng: Rng) -> A
     if len(missing):
         rows = np.flatnonzero(steps.episodes["id"])
         first, stop = _start_range(contents, options, rows)
-        rest = _among(contents, np.sort(steps.slots_of(rows, first, np.maximum(stop - first, 0))), len(missing), rng)
+        rest = _among(
+            contents, np.sort(steps.slots_of(rows, first, np.maximum(stop - first, 0))), len(missing), rng
+        )
         if rest is None:
             return None
         cursors[:, missing] = rest

@@ -59,7 +59,9 @@ class Committer:
                 self.end(Conflict(*error.args))
                 raise Conflict(*error.args) from None
 
-    def commit(self, commit: Commit, counts: Counts | None = None, apply: Callable[[], None] | None = None) -> None:
+    def commit(
+        self, commit: Commit, counts: Counts | None = None, apply: Callable[[], None] | None = None
+    ) -> None:
         """Within turn(): commits, with the counts and any evictions not yet saved, then calls `apply`."""
         contents = self.contents
         with self.changed:
@@ -100,7 +102,9 @@ class Committer:
         self.verify()
         if self.must_reload:
             name = self.journal.name
-            log.warning('table "%s": the journal and the memory may differ; rebuilding from the journal', name)
+            log.warning(
+                'table "%s": the journal and the memory may differ; rebuilding from the journal', name
+            )
             self.journal = self.store.claim(name)
             try:
                 contents = storage.load(self.journal)

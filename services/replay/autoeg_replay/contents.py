@@ -94,7 +94,9 @@ class Contents:
     def make_room(self, steps: int, nbytes: int) -> None:
         while not self.settings.is_queue and (excess := self.excess(steps, nbytes)):
             worst = self._worst_episodes(excess) if self.settings.eviction == "lowest_return" else ()
-            self.remove(self.ids_of(self.steps.slots_of_episodes(worst)) if len(worst) else self.ledger.end(excess))
+            self.remove(
+                self.ids_of(self.steps.slots_of_episodes(worst)) if len(worst) else self.ledger.end(excess)
+            )
 
     def _worst_episodes(self, steps: int) -> Array:
         """The rows of the ended episodes with the lowest returns, older first, that together hold `steps`."""

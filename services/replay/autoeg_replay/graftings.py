@@ -65,7 +65,9 @@ def stage(contents: Contents, graftings: Iterable[pb.Grafting]) -> Staged:
 
 def _check(grafting: pb.Grafting, counts: Counts) -> None:
     if grafting.horizon < counts.horizon:
-        raise Conflict(f"a grafting is of horizon {grafting.horizon}, but the table is at horizon {counts.horizon}")
+        raise Conflict(
+            f"a grafting is of horizon {grafting.horizon}, but the table is at horizon {counts.horizon}"
+        )
     if grafting.episode_number > counts.episodes_finished:
         raise InvalidInput(f"no episode has the number {grafting.episode_number} yet")
     if not 0 <= grafting.epsilon < math.inf or grafting.horizon >= 2**63:
@@ -76,15 +78,21 @@ def _list_segments(grafting: pb.Grafting, steps: Steps, listed: list[tuple[float
     for graft in grafting.grafts:
         parts = [(s.episode, s.start, s.stop, s.seam_error) for s in graft.segments]
         if not parts or len(listed) + len(parts) > MAX_SEGMENTS:
-            raise InvalidInput(f"a graft has no segment, or a request is past the limit of {MAX_SEGMENTS:,} segments")
+            raise InvalidInput(
+                f"a graft has no segment, or a request is past the limit of {MAX_SEGMENTS:,} segments"
+            )
         following = sum(stop - start for _, start, stop, _ in parts)
         about = grafting.horizon, max(part[3] for part in parts), 0.0, 0.0, grafting.epsilon
         index = len(listed)
         for episode, start, stop, error in parts:
             if start >= stop or not 0 <= error < math.inf or episode >= 2**63:
-                raise InvalidInput(f"episode {episode} has no segment [{start}, {stop}) with seam error {error}")
+                raise InvalidInput(
+                    f"episode {episode} has no segment [{start}, {stop}) with seam error {error}"
+                )
             following -= stop - start
-            listed.append((index, episode, steps.rows_by_id.get(episode, 0), start, stop, following, error, *about))
+            listed.append(
+                (index, episode, steps.rows_by_id.get(episode, 0), start, stop, following, error, *about)
+            )
 
 
 def _measure(steps: Steps, segments: Array) -> None:
@@ -92,10 +100,15 @@ def _measure(steps: Steps, segments: Array) -> None:
     sources, lengths = steps.episodes[segments["row"]], segments["stop"] - segments["start"]
     past_the_end = segments["stop"] > sources["stop"]
     terminal = (segments["stop"] == sources["stop"]) & (sources["ending"] & kernels.TERMINATED > 0)
-    for wrong, why in ((past_the_end, "its end"), (terminal & (segments["following"] > 0), "its termination")):
+    for wrong, why in (
+        (past_the_end, "its end"),
+        (terminal & (segments["following"] > 0), "its termination"),
+    ):
         if wrong.any():
             raise InvalidInput(f"a graft runs on from episode {segments['episode'][wrong][0]} past {why}")
-    returns = kernels.sum_runs(steps.paths, steps.columns["reward"], sources["base"] + segments["start"] + 1, lengths)
+    returns = kernels.sum_runs(
+        steps.paths, steps.columns["reward"], sources["base"] + segments["start"] + 1, lengths
+    )
     _, firsts, graft_of = np.unique(segments["graft"], return_index=True, return_inverse=True)
     segments["total_reward"] = np.add.reduceat(returns, firsts)[graft_of]
     segments["gain"] = segments["total_reward"] - sources["total_reward"][firsts][graft_of]

@@ -103,7 +103,9 @@ def serve_grpc(service: ReplayService, listen: Listen, port: int) -> Iterator[in
         )
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)])
     health_pb2_grpc.add_HealthServicer_to_server(_Health(service), server)
-    reflection.enable_server_reflection([SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection(
+        [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
     bound = _bind(server, listen, port)
     server.start()
     try:
@@ -121,4 +123,6 @@ def _bind(server: grpc.Server, listen: Listen, port: int) -> int:
             return server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
         return server.add_insecure_port(address)
     except RuntimeError:
-        raise Unavailable(f"cannot listen on {address}: the port is busy. Choose another with --port.") from None
+        raise Unavailable(
+            f"cannot listen on {address}: the port is busy. Choose another with --port."
+        ) from None

@@ -121,7 +121,9 @@ def cursors_at(places: Array, slots: Array) -> Array:
 
 
 @kernel
-def walk(episodes: Array, segments: Array, starts: Array, width: int, cross_seams: bool) -> tuple[Array, Array]:
+def walk(
+    episodes: Array, segments: Array, starts: Array, width: int, cross_seams: bool
+) -> tuple[Array, Array]:
     """Cursors to `width` steps on from each start, as (3, width, start), and how many exist. The last one repeats."""
     count = starts.shape[1]
     cursors, available = np.empty((3, width, count), np.int32), np.ones(count, np.int64)
@@ -212,5 +214,7 @@ def descend_tree(masses: Array, sums: Array, levels: Array, targets: Array) -> A
             child, targets[index] = _child_holding(sums, levels[level] + first, targets[index])
             nodes[index] = first + child
     for index in range(len(targets)):
-        nodes[index] = nodes[index] * FAN_OUT + _child_holding(masses, nodes[index] * FAN_OUT, targets[index])[0]
+        nodes[index] = (
+            nodes[index] * FAN_OUT + _child_holding(masses, nodes[index] * FAN_OUT, targets[index])[0]
+        )
     return nodes

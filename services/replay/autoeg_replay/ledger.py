@@ -30,7 +30,9 @@ class Ledger:
 
     def add(self, record: Record) -> None:
         position = record.position
-        self._runs.extend(np.array([(low, low, high, position) for low, high in record.id_runs.tolist()], _RUN))
+        self._runs.extend(
+            np.array([(low, low, high, position) for low, high in record.id_runs.tolist()], _RUN)
+        )
         self._count += len(record.ids)
         self._ranks = None
 

@@ -65,7 +65,9 @@ def episode_page(contents: Contents, rows: Array, data: bool) -> pb.ListEpisodes
     if data and len(rows):
         sizes = np.cumsum(lengths) * schema.step_bytes
         if lengths[0] * steps.nbytes // steps.count > 2 * MAX_REPLY_BYTES:
-            raise InvalidInput(f"episode {episodes['id'][0]} is past the limit of {2 * MAX_REPLY_BYTES:,} bytes")
+            raise InvalidInput(
+                f"episode {episodes['id'][0]} is past the limit of {2 * MAX_REPLY_BYTES:,} bytes"
+            )
         count = max(1, int(np.searchsorted(sizes, PAGE_BYTES, "right")))
         rows, episodes, lengths = rows[:count], episodes[:count], lengths[:count]
         seen = steps.paths[ranges(episodes["base"] + episodes["start"], lengths + 1)]
@@ -76,7 +78,18 @@ def episode_page(contents: Contents, rows: Array, data: bool) -> pb.ListEpisodes
             for name, field in fields.items()
         }
         columns.encode(page, arrays, fields)
-    for _, start, stop, ending, _, episode, number, end_step, policy_version, total_reward in episodes.tolist():
+    for (
+        _,
+        start,
+        stop,
+        ending,
+        _,
+        episode,
+        number,
+        end_step,
+        policy_version,
+        total_reward,
+    ) in episodes.tolist():
         page.episodes.add(
             id=episode,
             number=number,

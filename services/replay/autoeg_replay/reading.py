@@ -30,7 +30,9 @@ class Reading:
             raise InvalidInput("a priority is negative, NaN or infinite")
         with self._committer.reading() as contents:
             if not contents.masses:
-                raise InvalidInput(f'priorities need sampler="prioritized", not "{contents.settings.sampler}"')
+                raise InvalidInput(
+                    f'priorities need sampler="prioritized", not "{contents.settings.sampler}"'
+                )
             was_empty = not contents.masses.total
             contents.update_priorities(np.frombuffer(ids, np.int64), given)
             if was_empty:
@@ -101,7 +103,9 @@ class Reading:
         columns.encode(response, sample.columns, self._committer.contents.layout.sampled)
         return response
 
-    def _consume(self, request: pb.SampleRequest, options: SampleOptions, deadline: float) -> pb.SampleResponse:
+    def _consume(
+        self, request: pb.SampleRequest, options: SampleOptions, deadline: float
+    ) -> pb.SampleResponse:
         committer = self._committer
         reader = check_name("the reader name", request.reader) if request.reader else None
         while True:

@@ -59,14 +59,20 @@ def check_write(request: pb.WriteRequest, layout: Layout, prioritized: bool) -> 
     lengths = []
     for chunk in request.chunks:
         if not chunk.length or chunk.offset + chunk.length > MAX_EPISODE_STEPS:
-            raise InvalidInput(f"a chunk is empty, or its episode is past the limit of {MAX_EPISODE_STEPS:,} steps")
+            raise InvalidInput(
+                f"a chunk is empty, or its episode is past the limit of {MAX_EPISODE_STEPS:,} steps"
+            )
         if chunk.lane >= MAX_LANES or chunk.policy_version >= 2**63:
-            raise InvalidInput(f"a chunk's lane is past the limit of {MAX_LANES:,}, or its policy version is too large")
+            raise InvalidInput(
+                f"a chunk's lane is past the limit of {MAX_LANES:,}, or its policy version is too large"
+            )
         lengths.append(chunk.length)
     if request.close == bool(lengths):
         raise InvalidInput("a write has either chunks or `close`")
     names = [column.name for column in request.columns]
-    expected = [*layout.required, *(["priority"] if prioritized and "priority" in names else [])] if lengths else []
+    expected = (
+        [*layout.required, *(["priority"] if prioritized and "priority" in names else [])] if lengths else []
+    )
     if sorted(names) != sorted(expected):
         raise InvalidInput(f"a write has the columns {names!r:.400}, but the table takes {expected}")
     steps = sum(lengths)
@@ -137,7 +143,10 @@ class Record:
         stop = 0
         for index, length in enumerate(self.chunks["length"].tolist()):
             steps, chunk, stop = slice(stop, stop + length), slice(index, index + 1), stop + length
-            parts = {name: values[chunk if name in layout.per_chunk else steps] for name, values in self.columns.items()}
+            parts = {
+                name: values[chunk if name in layout.per_chunk else steps]
+                for name, values in self.columns.items()
+            }
             yield Record(self.ids[steps], self.chunks[chunk], parts)
 
     def to_bytes(self) -> bytes:

@@ -37,7 +37,9 @@ def check(contents: Contents, options: SampleOptions, batches: int) -> None:
         }
         for name, asked in refused.items():
             if asked:
-                raise InvalidInput(f'{name} does not go with sampler="{settings.sampler}", which removes what it gives')
+                raise InvalidInput(
+                    f'{name} does not go with sampler="{settings.sampler}", which removes what it gives'
+                )
     if (options.rows if settings.is_queue else options.length or 1) > settings.capacity:
         raise InvalidInput(f"the request needs more steps at once than the capacity of {settings.capacity:,}")
     _check_size(contents, options, batches * options.rows)
@@ -53,7 +55,9 @@ def _check_size(contents: Contents, options: SampleOptions, rows: int) -> None:
         )
 
 
-def sample(contents: Contents, options: SampleOptions, batches: int, rng: np.random.Generator) -> Sample | None:
+def sample(
+    contents: Contents, options: SampleOptions, batches: int, rng: np.random.Generator
+) -> Sample | None:
     starts = choose(contents, options, batches, rng)
     if starts is None:
         return None
@@ -61,10 +65,14 @@ def sample(contents: Contents, options: SampleOptions, batches: int, rng: np.ran
     columns = _gather(contents, options, cursors)
     columns["weight"] = np.repeat(_weights(contents, starts), lengths)
     if options.length:
-        columns = {name: values.reshape(-1, options.length, *values.shape[1:]) for name, values in columns.items()}
+        columns = {
+            name: values.reshape(-1, options.length, *values.shape[1:]) for name, values in columns.items()
+        }
     masses = contents.masses
     total, smallest = (masses.total, masses.smallest) if masses else (contents.steps.count, 1.0)
-    return Sample(columns, batches, np.ravel(lengths).tolist() if options.whole_episodes else [], total, smallest)
+    return Sample(
+        columns, batches, np.ravel(lengths).tolist() if options.whole_episodes else [], total, smallest
+    )
 
 
 def _lay_out(contents: Contents, options: SampleOptions, starts: Array) -> tuple[Array, Array | int]:
@@ -77,7 +85,9 @@ def _lay_out(contents: Contents, options: SampleOptions, starts: Array) -> tuple
         cursors[OFFSET] = ranges(np.zeros_like(lengths), lengths)
         return cursors, lengths
     if options.length:
-        walked, _ = kernels.walk(episodes, contents.grafts.segments, starts, options.length, options.cross_seams)
+        walked, _ = kernels.walk(
+            episodes, contents.grafts.segments, starts, options.length, options.cross_seams
+        )
         return np.ascontiguousarray(walked.transpose(0, 2, 1)).reshape(3, -1), options.length
     return starts, 1
 
@@ -87,7 +97,9 @@ def _weights(contents: Contents, starts: Array) -> Array:
     weights = np.ones(starts.shape[1], np.float32)
     if contents.masses:
         slots = kernels.locate(contents.steps.paths, contents.steps.episodes, starts[ROW], starts[OFFSET])[1]
-        np.divide(contents.masses.smallest, contents.masses.of[slots], out=weights, where=starts[SEGMENT_AT] < 0)
+        np.divide(
+            contents.masses.smallest, contents.masses.of[slots], out=weights, where=starts[SEGMENT_AT] < 0
+        )
     return weights
 
 

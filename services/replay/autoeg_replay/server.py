@@ -15,7 +15,9 @@ from autoeg_replay.warm_up import warm_up
 class ReplayServer:
     """Serves while its block runs. Port 0 picks a free port."""
 
-    def __init__(self, store: str, listen: Listen | None = None, port: int = 7400, http_port: int = 7401) -> None:
+    def __init__(
+        self, store: str, listen: Listen | None = None, port: int = 7400, http_port: int = 7401
+    ) -> None:
         self._store, self._listen = store, listen or Listen()
         self._port, self._http_port = port, http_port
 
@@ -25,8 +27,12 @@ class ReplayServer:
             stack.callback(tables.close)
             service = ReplayService(tables)
             # Ports first: probes answer during a long load, and a busy port takes no table from its owner.
-            self.url = stack.enter_context(serve_http(replay_app(service, self._listen), self._listen, self._http_port)).url
-            self.address = self._listen.local_address(stack.enter_context(serve_grpc(service, self._listen, self._port)))
+            self.url = stack.enter_context(
+                serve_http(replay_app(service, self._listen), self._listen, self._http_port)
+            ).url
+            self.address = self._listen.local_address(
+                stack.enter_context(serve_grpc(service, self._listen, self._port))
+            )
             warm_up()
             tables.load()
             stack.callback(tables.close)  # Again, so that waiting calls are woken before the ports close.

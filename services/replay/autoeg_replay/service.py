@@ -56,7 +56,9 @@ class ReplayService:
         if not isinstance(settings, dict):
             raise InvalidInput("settings_json must be a JSON object")
         schema = Schema.from_proto(request.schema) if request.HasField("schema") else None
-        return pb.OpenTableResponse(spec=self.tables.open(request.table.name, request.table.id, schema, settings).spec)
+        return pb.OpenTableResponse(
+            spec=self.tables.open(request.table.name, request.table.id, schema, settings).spec
+        )
 
     def _list_tables(self, _: pb.ListTablesRequest) -> pb.ListTablesResponse:
         return pb.ListTablesResponse(names=self.tables.names())

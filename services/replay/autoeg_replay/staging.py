@@ -46,7 +46,9 @@ class Staging:
             self._writers[request.writer] = None
             return
         counts, lanes = replace(self.counts), dict(known.lanes) if known else {}
-        rewards = np.add.reduceat(write.columns["reward"], np.cumsum([0, *write.lengths[:-1]]), dtype=np.float64)
+        rewards = np.add.reduceat(
+            write.columns["reward"], np.cumsum([0, *write.lengths[:-1]]), dtype=np.float64
+        )
         chunks, abandoned = [], []
         for chunk, reward in zip(request.chunks, rewards.tolist(), strict=True):
             offset, length = chunk.offset, chunk.length
@@ -60,7 +62,10 @@ class Staging:
             if not offset or not episode:
                 abandoned.append(episode)
                 rows_sampled = self._contents.limiter.usage.rows_sampled
-                total, version = 0.0, chunk.policy_version if chunk.HasField("policy_version") else rows_sampled
+                total, version = (
+                    0.0,
+                    chunk.policy_version if chunk.HasField("policy_version") else rows_sampled,
+                )
             if not offset or not episode or self._lost_its_tail(episode, offset):
                 episode = counts.episodes_started = counts.episodes_started + 1
             ending = kernels.TERMINATED * chunk.terminated + kernels.TRUNCATED * chunk.truncated
@@ -70,7 +75,9 @@ class Staging:
             else:
                 lanes[chunk.lane] = episode, offset + length, total + reward, version
             number = counts.episodes_finished if ending else 0
-            chunks.append((episode, offset, length, ending, number, counts.steps_written, version, total + reward))
+            chunks.append(
+                (episode, offset, length, ending, number, counts.steps_written, version, total + reward)
+            )
         past_warm_up = max(0, counts.steps_written - self._contents.settings.min_size)
         paced = 0 if request.unpaced else min(write.steps, past_warm_up)
         counts.steps_paced += paced
@@ -132,5 +139,7 @@ class Staging:
             if writer:
                 contents.writers[name] = writer
         for write, _, paced in self._staged:
-            contents.limiter.wrote(contents.settings, paced, contents.limiter.others_read(write.request.client))
+            contents.limiter.wrote(
+                contents.settings, paced, contents.limiter.others_read(write.request.client)
+            )
             contents.limiter.starved = False

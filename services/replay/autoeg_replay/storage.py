@@ -49,10 +49,16 @@ def load(journal: Journal) -> Contents | None:
         contents.counts = Counts(**json.loads(values[COUNTS]))
         contents.limiter.usage = usage = Usage(**json.loads(values[USAGE]))
         # Credit is saved behind the steps that earn it.
-        contents.limiter.wrote(contents.settings, contents.counts.steps_paced - usage.steps_credited, owed=False)
+        contents.limiter.wrote(
+            contents.settings, contents.counts.steps_paced - usage.steps_credited, owed=False
+        )
         contents.policy = pb.Policy.FromString(values.get(POLICY, b""))
-        contents.deliveries = {name: journal_pb2.Delivery.FromString(data) for name, data in _under(DELIVERY, values)}
-        _load_steps(contents, journal, {int(at): json.loads(data) for at, data in _under(ledger.KEPT, values)})
+        contents.deliveries = {
+            name: journal_pb2.Delivery.FromString(data) for name, data in _under(DELIVERY, values)
+        }
+        _load_steps(
+            contents, journal, {int(at): json.loads(data) for at, data in _under(ledger.KEPT, values)}
+        )
         _load_writers(contents, values)
         _load_masses(contents, journal)
         _load_grafts(contents, journal)
@@ -78,7 +84,12 @@ def _load_writers(contents: Contents, values: dict[str, bytes]) -> None:
         writer.lanes = {int(lane): (*state,) for lane, state in writer.lanes.items()}
     # A LIFO queue leaves an episode unended when it hands out the tail, so there this says nothing.
     if contents.settings.sampler != "lifo":
-        alive = {lane[0] for writer in contents.writers.values() if not writer.gone for lane in writer.lanes.values()}
+        alive = {
+            lane[0]
+            for writer in contents.writers.values()
+            if not writer.gone
+            for lane in writer.lanes.values()
+        }
         episodes = contents.steps.episodes
         for episode in set(episodes["id"][episodes["ending"] == 0].tolist()) - alive:
             contents.steps.abandon(episode)

@@ -28,7 +28,9 @@ def new_contents(name: str, schema: Schema, given: Mapping[str, Any]) -> Content
         if "capacity" not in given:
             # Slots for as many steps as could fit, if images shrank a hundredfold.
             smallest = sum(field.nbytes // 100 if field.is_image else field.nbytes for field in schema.fields)
-            settings = settings.model_copy(update={"capacity": min(settings.capacity_bytes // smallest, MAX_CAPACITY)})
+            settings = settings.model_copy(
+                update={"capacity": min(settings.capacity_bytes // smallest, MAX_CAPACITY)}
+            )
     table = pb.TableRef(name=name, id=secrets.token_hex(8))
     return Contents(pb.TableSpec(table=table, schema=schema.proto, settings_json=settings.model_dump_json()))
 
@@ -45,7 +47,9 @@ class Table:
 
     def save_spec(self, settings: TableSettings) -> None:
         with self.committer.turn() as contents:
-            spec = pb.TableSpec(table=self.spec.table, schema=self.spec.schema, settings_json=settings.model_dump_json())
+            spec = pb.TableSpec(
+                table=self.spec.table, schema=self.spec.schema, settings_json=settings.model_dump_json()
+            )
 
             def apply() -> None:
                 contents.spec, contents.settings = spec, settings
@@ -61,9 +65,15 @@ class Table:
         if schema and (difference := contents.schema.difference(schema)):
             raise Conflict(f"{difference}. Use a new table name for a different environment.")
         wanted = TableSettings.parse("settings", {**stored.model_dump(), **given})
-        fixed = [name for name in given if name not in stored.LIVE and getattr(wanted, name) != getattr(stored, name)]
+        fixed = [
+            name
+            for name in given
+            if name not in stored.LIVE and getattr(wanted, name) != getattr(stored, name)
+        ]
         if fixed:
-            differences = (f"{n} is {getattr(wanted, n)!r}, but the table has {getattr(stored, n)!r}" for n in fixed)
+            differences = (
+                f"{n} is {getattr(wanted, n)!r}, but the table has {getattr(stored, n)!r}" for n in fixed
+            )
             raise Conflict(f"{'; '.join(differences)}. Leave it out, or use a new table name.")
         if wanted != stored:
             self.save_spec(wanted)
@@ -92,7 +102,9 @@ class Table:
         with self.committer.reading():
             while True:
                 contents = self.committer.contents
-                rows = queries.episode_rows(contents, request.after, _page_size(request.limit), request.partial)
+                rows = queries.episode_rows(
+                    contents, request.after, _page_size(request.limit), request.partial
+                )
                 if len(rows) or not self._pause(deadline):
                     return queries.episode_page(contents, rows, request.data)
 
@@ -102,7 +114,9 @@ class Table:
             counts, position = staged.counts, contents.counts.grafts_made + 1
             if counts == contents.counts:
                 return staged.receipts
-            commit = Commit([(grafts.STREAM, position, staged.segments.tobytes())] if len(staged.segments) else [])
+            commit = Commit(
+                [(grafts.STREAM, position, staged.segments.tobytes())] if len(staged.segments) else []
+            )
             trimmed = contents.grafts.trim(commit, counts.oldest_graft)
 
             def apply() -> None:
@@ -120,9 +134,13 @@ class Table:
 
     def publish_policy(self, data: bytes) -> int:
         if len(data) > MAX_POLICY_BYTES:
-            raise InvalidInput(f"the policy takes {len(data):,} bytes, past the limit of {MAX_POLICY_BYTES:,}")
+            raise InvalidInput(
+                f"the policy takes {len(data):,} bytes, past the limit of {MAX_POLICY_BYTES:,}"
+            )
         with self.committer.turn() as contents:
-            policy = pb.Policy(version=contents.policy.version + 1, data=data, step=contents.counts.steps_written)
+            policy = pb.Policy(
+                version=contents.policy.version + 1, data=data, step=contents.counts.steps_written
+            )
             commit = Commit(values={storage.POLICY: policy.SerializeToString()})
             self.committer.commit(commit, apply=lambda: setattr(contents, "policy", policy))
             return policy.version

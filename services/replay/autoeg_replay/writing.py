@@ -34,7 +34,9 @@ class Writing:
         settings = contents.settings
         write = check_write(request, contents.layout, contents.masses is not None)
         if write.steps > settings.capacity or write.nbytes > (settings.capacity_bytes or write.nbytes):
-            raise InvalidInput(f"a write of {write.steps:,} steps and {write.nbytes:,} bytes is larger than the table")
+            raise InvalidInput(
+                f"a write of {write.steps:,} steps and {write.nbytes:,} bytes is larger than the table"
+            )
         self.last_seen[request.writer] = time.monotonic()
         while True:
             self._wait_for_room(write, deadline)

@@ -103,7 +103,9 @@ class BatchStream:
     def _top_up(self, count: int) -> None:
         while len(self._fetches) < self._in_flight:
             patience = min(WAIT_SLICE, self._timeout if self._timeout is not None else WAIT_SLICE)
-            self._fetches.append(self._pool.submit(self._fetch, self._next_options(), count, deadline_after(patience)))
+            self._fetches.append(
+                self._pool.submit(self._fetch, self._next_options(), count, deadline_after(patience))
+            )
 
     def _next_options(self) -> SampleOptions:
         changes = {"epsilon": self.epsilon}

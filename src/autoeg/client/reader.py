@@ -43,7 +43,10 @@ class Reader:
         mine = self._queue_readers
         if self._settings.is_queue:
             if not hasattr(mine, "name"):
-                mine.name, mine.answered = f"{self._session.name}-{id(self):x}-{next(self._reader_numbers)}", 0
+                mine.name, mine.answered = (
+                    f"{self._session.name}-{id(self):x}-{next(self._reader_numbers)}",
+                    0,
+                )
             # The number moves on only with an answer, so a lost answer is sent again.
             request.reader, request.sequence = mine.name, mine.answered + 1
         held = self._take_held(request.priorities)
@@ -99,7 +102,9 @@ class Reader:
 
 
 def _checked(ids: Any, priorities: Any) -> tuple[bytes, bytes]:
-    ids, priorities = (value.detach().cpu() if hasattr(value, "detach") else value for value in (ids, priorities))
+    ids, priorities = (
+        value.detach().cpu() if hasattr(value, "detach") else value for value in (ids, priorities)
+    )
     shape, given = np.shape(ids), np.shape(priorities)
     ids = _ID.convert(ids, shape)
     if len(shape) == 2 and given in (shape[:1], (shape[0], 1)):

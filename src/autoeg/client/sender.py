@@ -16,7 +16,13 @@ FLUSH_SECONDS = 0.05
 
 class Sender:
     def __init__(
-        self, session: Session, table: pb.TableRef, outbox: Outbox, message_steps: int, window: int, paced: bool
+        self,
+        session: Session,
+        table: pb.TableRef,
+        outbox: Outbox,
+        message_steps: int,
+        window: int,
+        paced: bool,
     ) -> None:
         self._outbox, self._message_steps, self._table = outbox, message_steps, table
         self._header = pb.WriteRequest(

@@ -42,7 +42,9 @@ class Table:
         """Changes samples_per_insert, min_size, slack or grafting, for every client, at once."""
         given = TableSettings.parse(self._what, settings).given()
         request = pb.OpenTableRequest(table=self._ref, settings_json=json.dumps(given))
-        self.settings = TableSettings.model_validate_json(self._session.call("OpenTable", request).spec.settings_json)
+        self.settings = TableSettings.model_validate_json(
+            self._session.call("OpenTable", request).spec.settings_json
+        )
 
     def stats(self) -> Stats:
         response = self._session.call("GetStats", pb.GetStatsRequest(table=self._ref))
@@ -56,7 +58,9 @@ class Table:
         patience = self._session.timeout if timeout is None else timeout
         return Writer(self._session, self._ref, self.schema, self.settings, paced, patience)
 
-    def add_episode(self, observations: Any, actions: Any, rewards: Any, terminated: bool = False, **more: Any) -> None:
+    def add_episode(
+        self, observations: Any, actions: Any, rewards: Any, terminated: bool = False, **more: Any
+    ) -> None:
         """Writer.add_episode, then a wait for the acknowledgement."""
         mine = self._episode_writers
         if not hasattr(mine, "writer"):
@@ -68,7 +72,9 @@ class Table:
         """One batch. `options` are SampleOptions: n_step, gamma, beta, seed, stack, synthetic and others."""
         return self._sample(self._options(batch_size, options), timeout)[0]
 
-    def sample_sequences(self, batch_size: int, length: int, *, timeout: float | None = 30.0, **options: Any) -> Batch:
+    def sample_sequences(
+        self, batch_size: int, length: int, *, timeout: float | None = 30.0, **options: Any
+    ) -> Batch:
         """Runs of `length` steps from within single episodes. Every field has the axes (sequence, time)."""
         return self.sample(batch_size, length=length, timeout=timeout, **options)
 
@@ -84,10 +90,14 @@ class Table:
         ahead = 0 if self.settings.is_queue else prefetch
         return BatchStream(self._reader, self.schema, self._options(batch_size, options), ahead, timeout)
 
-    def _options(self, batch_size: int, options: dict[str, Any], whole_episodes: bool = False) -> SampleOptions:
+    def _options(
+        self, batch_size: int, options: dict[str, Any], whole_episodes: bool = False
+    ) -> SampleOptions:
         if "whole_episodes" in options:
             raise InvalidInput(f"{self._what}: call sample_episodes() for whole episodes")
-        return SampleOptions.parse(self._what, {**options, "batch_size": batch_size, "whole_episodes": whole_episodes})
+        return SampleOptions.parse(
+            self._what, {**options, "batch_size": batch_size, "whole_episodes": whole_episodes}
+        )
 
     def _sample(self, options: SampleOptions, timeout: float | None) -> tuple[Batch, Iterable[int]]:
         arrays, response = self._reader.fetch(options, 1, deadline_after(timeout))
@@ -100,12 +110,20 @@ class Table:
         self._reader.update_priorities(ids, priorities)
 
     def episode_page(
-        self, after: int = 0, *, wait: float = 0.0, limit: int = 1000, data: bool = True, partial: bool = False
+        self,
+        after: int = 0,
+        *,
+        wait: float = 0.0,
+        limit: int = 1000,
+        data: bool = True,
+        partial: bool = False,
     ) -> list[Episode]:
         """The next whole, finished episodes by number; with `partial`, all that are stored, by id."""
         if after < 0 or not 1 <= limit <= MAX_PAGE:
             raise InvalidInput(f"{self._what}: after must be 0 or more, and limit from 1 to {MAX_PAGE:,}")
-        request = pb.ListEpisodesRequest(table=self._ref, after=after, limit=limit, data=data, partial=partial)
+        request = pb.ListEpisodesRequest(
+            table=self._ref, after=after, limit=limit, data=data, partial=partial
+        )
         return read_episodes(self.schema, self._session.poll("ListEpisodes", request, wait))
 
     def episodes(
@@ -138,7 +156,9 @@ class Table:
         if not isinstance(data, bytes):
             raise InvalidInput(f"{self._what}: a policy is bytes, not {type(data).__name__}")
         check_size(f"{self._what}: the policy", len(data), MAX_POLICY_BYTES)
-        return int(self._session.call("PublishPolicy", pb.PublishPolicyRequest(table=self._ref, data=data)).version)
+        return int(
+            self._session.call("PublishPolicy", pb.PublishPolicyRequest(table=self._ref, data=data)).version
+        )
 
     def policy(self, newer_than: int = 0, *, wait: float = 0.0) -> Policy | None:
         request = pb.GetPolicyRequest(table=self._ref, newer_than=newer_than)

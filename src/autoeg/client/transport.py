@@ -60,7 +60,9 @@ class GrpcTransport:
                 raise errors.InvalidInput(f"cannot read tls_ca {tls_ca}: {error.strerror}") from None
             self._channel = grpc.secure_channel(address, credentials, _OPTIONS)
         self._methods: dict[str, Any] = {
-            method.name: (self._channel.stream_stream if method.client_streaming else self._channel.unary_unary)(
+            method.name: (
+                self._channel.stream_stream if method.client_streaming else self._channel.unary_unary
+            )(
                 f"/{SERVICE.full_name}/{method.name}",
                 _serialize,
                 GetMessageClass(method.output_type).FromString,
@@ -70,7 +72,9 @@ class GrpcTransport:
 
     def method(self, name: str) -> Any:
         if os.getpid() != self._process:
-            raise errors.Error("this client was made before a fork: call autoeg.connect() in the child process")
+            raise errors.Error(
+                "this client was made before a fork: call autoeg.connect() in the child process"
+            )
         return self._methods[name]
 
     def call(self, method: str, request: Any, timeout: float) -> Any:
@@ -118,7 +122,10 @@ class _GrpcWriteStream:
             stream = self._open
             if stream is None:
                 requests: queue.SimpleQueue[pb.WriteRequest | None] = queue.SimpleQueue()
-                stream = self._open = requests, write(iter(requests.get, None), metadata=self._transport.metadata)
+                stream = self._open = (
+                    requests,
+                    write(iter(requests.get, None), metadata=self._transport.metadata),
+                )
             stream[0].put(request)
             response: pb.WriteResponse = next(stream[1])
         except grpc.RpcError as error:

@@ -159,7 +159,9 @@ class Writer:
             if not ending:
                 raise InvalidInput("a whole episode ends: it is terminated, truncated or both")
             first = zip(schema.observation.fields, seen, strict=True)
-            episode = _start(0, tuple(field.encode_rows(values[:1]) for field, values in first), policy_version)
+            episode = _start(
+                0, tuple(field.encode_rows(values[:1]) for field, values in first), policy_version
+            )
         except InvalidInput as error:
             raise InvalidInput(f"{self._what}: {error}") from None
         episode.lane = MAX_LANES - 1  # Its own, so that it does not end an episode that step() has open.
@@ -172,7 +174,10 @@ class Writer:
                     count,
                     ending if rows.stop == length else 0,
                     _HIGHEST_PRIORITY * count if given is None else given[rows].tobytes(),
-                    *(field.encode_rows(values[rows]) for field, values in zip(schema.fields, columns, strict=True)),
+                    *(
+                        field.encode_rows(values[rows])
+                        for field, values in zip(schema.fields, columns, strict=True)
+                    ),
                 )
             )
         episode.queued = True

@@ -55,8 +55,12 @@ class Journal(ABC):
         )
 
     def _unseal(self, place: str, sealed: bytes) -> bytes:
-        if not isinstance(sealed, bytes) or sealed[1:_SEAL_BYTES] != _checksum(place, memoryview(sealed)[_SEAL_BYTES:]):
-            raise JournalDamaged(f'the journal of "{self.name}" is damaged: record {place} fails its checksum')
+        if not isinstance(sealed, bytes) or sealed[1:_SEAL_BYTES] != _checksum(
+            place, memoryview(sealed)[_SEAL_BYTES:]
+        ):
+            raise JournalDamaged(
+                f'the journal of "{self.name}" is damaged: record {place} fails its checksum'
+            )
         if sealed[0] != FORMAT_VERSION:
             raise JournalDamaged(
                 f'the journal of "{self.name}" has format {sealed[0]} at record {place}, '

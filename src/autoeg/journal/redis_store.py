@@ -71,7 +71,9 @@ class RedisStore(Store):
             self.check()
         except (ValueError, TypeError):
             # The library's message may quote a piece of the password.
-            raise InvalidInput(f"{self._shown} is no Redis URL: write redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
+            raise InvalidInput(
+                f"{self._shown} is no Redis URL: write redis://[:PASSWORD@]HOST[:PORT][/DB]"
+            ) from None
         if not self.durable:
             log.warning(
                 "Redis at %s does not sync each write to disk, so writes are reported as not durable. "
@@ -155,7 +157,9 @@ class _RedisJournal(Journal):
     def _values(self) -> dict[str, bytes]:
         with self._store.translated():
             stored = self._redis.hgetall(self._key)
-        return {key.decode(errors="replace"): data for key, data in stored.items() if not key.startswith(b".")}
+        return {
+            key.decode(errors="replace"): data for key, data in stored.items() if not key.startswith(b".")
+        }
 
     def _read(self, stream: str) -> Iterator[tuple[int, bytes]]:
         start, count = b"-", 4
@@ -173,7 +177,10 @@ class _RedisJournal(Journal):
     def _commit(self, commit: Commit) -> None:
         keys = {self._key: 1}
         operations: list[Any] = []
-        for command, records in (("XDEL", [(*place, b"") for place in commit.remove]), ("XADD", commit.append)):
+        for command, records in (
+            ("XDEL", [(*place, b"") for place in commit.remove]),
+            ("XADD", commit.append),
+        ):
             for stream, position, data in records:
                 key = keys.setdefault(f"{self._key}:{stream}", len(keys) + 1)
                 operations += command, key, f"{position}-1", data

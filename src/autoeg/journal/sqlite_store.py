@@ -74,7 +74,10 @@ class SqliteStore(Store):
     def claim(self, name: str) -> Journal:
         check_name("the name", name)
         with self.transaction() as db:
-            db.execute("INSERT INTO journals VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET epoch = epoch + 1", (name,))
+            db.execute(
+                "INSERT INTO journals VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET epoch = epoch + 1",
+                (name,),
+            )
             (epoch,) = db.execute("SELECT epoch FROM journals WHERE name = ?", (name,)).fetchone()
         return _SqliteJournal(self, name, epoch)
 
@@ -94,7 +97,9 @@ class _SqliteJournal(Journal):
     @contextmanager
     def _as_owner(self) -> Iterator[sqlite3.Connection]:
         with self._store.transaction() as db:
-            if db.execute("SELECT epoch FROM journals WHERE name = ?", (self.name,)).fetchone() != (self._epoch,):
+            if db.execute("SELECT epoch FROM journals WHERE name = ?", (self.name,)).fetchone() != (
+                self._epoch,
+            ):
                 raise Conflict(f'another owner took over the journal of "{self.name}"')
             yield db
 
@@ -134,7 +139,8 @@ class _SqliteJournal(Journal):
         with self._as_owner() as db:
             for stream, position in commit.remove:
                 db.execute(
-                    "DELETE FROM records WHERE journal = ? AND stream = ? AND position = ?", (name, stream, position)
+                    "DELETE FROM records WHERE journal = ? AND stream = ? AND position = ?",
+                    (name, stream, position),
                 )
             for record in commit.append:
                 db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (name, *record))
