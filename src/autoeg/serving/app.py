@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from autoeg.errors import Error, InvalidInput, Unavailable
 from autoeg.serving.guard import Guard
 from autoeg.serving.listen import Listen
-from autoeg.serving.responses import error_response
+from autoeg.serving.responses import ErrorBody, error_response
 
 
 def create_app(
@@ -25,7 +25,15 @@ def create_app(
     registry: CollectorRegistry | None = None,
 ) -> FastAPI:
     """An app with probes, metrics, API pages and the guard. `problem` says why the service is not ready."""
-    app = FastAPIOffline(title=f"AutoEG {service}", version=version("autoeg"), redoc_url=None)
+    app = FastAPIOffline(
+        title=f"AutoEG {service}",
+        version=version("autoeg"),
+        redoc_url=None,
+        responses={
+            "4XX": {"model": ErrorBody, "description": "The request was refused."},
+            "5XX": {"model": ErrorBody, "description": "The service could not answer."},
+        },
+    )
     app.add_middleware(Guard, listen=listen)
     _add_error_handlers(app)
     process = CollectorRegistry()
@@ -38,7 +46,9 @@ def create_app(
         """The process is alive."""
         return {"service": service, "status": "alive"}
 
-    @app.get("/readyz", tags=["operations"], responses={503: {"description": "Not ready, and why."}})
+    not_ready = {"model": ErrorBody, "description": "Not ready, and why."}
+
+    @app.get("/readyz", tags=["operations"], responses={503: not_ready})
     async def readyz() -> Response:
         """The service can do its work."""
         if reason := await asyncio.to_thread(problem):
