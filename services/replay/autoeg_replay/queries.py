@@ -6,6 +6,7 @@ from autoeg import columns
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array
 from autoeg.limits import MAX_REPLY_BYTES, MIB
+from autoeg.options import TableSettings
 from autoeg.stats import Stats
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay import kernels
@@ -17,21 +18,19 @@ PAGE_BYTES = 2 * MIB
 
 def stats(contents: Contents, durable: bool) -> Stats:
     steps, counts, limiter, policy = contents.steps, contents.counts, contents.limiter, contents.policy
-    episodes = steps.episodes
-    whole = (episodes["id"] > 0) & (episodes["start"] == 0)
     return Stats(
         name=contents.spec.table.name,
         table_id=contents.spec.table.id,
         grafting=contents.settings.grafting and not contents.settings.is_queue,
         steps=steps.count,
-        episodes=int(np.count_nonzero(episodes["ending"])),
+        episodes=steps.ended,
         grafts=contents.grafts.count,
         graft_steps=contents.grafts.steps,
         bytes=steps.nbytes,
         capacity=contents.settings.capacity,
         steps_written=counts.steps_written,
         episodes_finished=counts.episodes_finished,
-        oldest_episode=int(episodes["id"].min(initial=counts.episodes_started + 1, where=whole)),
+        oldest_episode=steps.oldest_whole(counts.episodes_started + 1),
         grafts_made=counts.grafts_made,
         graft_cursor=counts.graft_cursor,
         horizon=counts.horizon,
@@ -46,6 +45,16 @@ def stats(contents: Contents, durable: bool) -> Stats:
         policy_lag=counts.steps_written - policy.step if policy.version else 0,
         durable=durable,
     )
+
+
+def fill_ratio(stats: Stats, settings: TableSettings) -> float:
+    """How near the table is to the first of its limits."""
+    by_bytes = stats.bytes / settings.capacity_bytes if settings.capacity_bytes else 0.0
+    return max(stats.steps / stats.capacity, by_bytes)
+
+
+def grafter_lag(stats: Stats) -> int | None:
+    return stats.episodes_finished - stats.graft_cursor if stats.grafting else None
 
 
 def episode_rows(contents: Contents, after: int, limit: int, partial: bool) -> Array:

@@ -1,14 +1,18 @@
 """Replay's REST queries."""
 
 from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
 
 from autoeg.serving import Listen, create_app
 from autoeg.stats import Stats
+from autoeg_replay.metrics import ReplayMetrics
 from autoeg_replay.service import ReplayService
 
 
 def replay_app(service: ReplayService, listen: Listen) -> FastAPI:
-    app = create_app("replay", listen, service.tables.problem)
+    registry = CollectorRegistry()
+    registry.register(ReplayMetrics(service.tables))
+    app = create_app("replay", listen, service.tables.problem, registry)
 
     @app.get("/v1/tables")
     def list_tables() -> list[Stats]:

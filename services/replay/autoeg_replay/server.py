@@ -5,6 +5,7 @@ from typing import Self
 
 from autoeg.journal import open_store
 from autoeg.serving import Listen, serve_http
+from autoeg.tutor import Tutor
 from autoeg_replay.grpc_server import serve_grpc
 from autoeg_replay.rest import replay_app
 from autoeg_replay.service import ReplayService
@@ -16,8 +17,15 @@ class ReplayServer:
     """Serves while its block runs. Port 0 picks a free port."""
 
     def __init__(
-        self, store: str, listen: Listen | None = None, port: int = 7400, http_port: int = 7401
+        self,
+        store: str,
+        listen: Listen | None = None,
+        port: int = 7400,
+        http_port: int = 7401,
+        *,
+        tutor: Tutor | None = None,
     ) -> None:
+        self._tutor = tutor
         self._store, self._listen = store, listen or Listen()
         self._port, self._http_port = port, http_port
 
