@@ -53,16 +53,13 @@ class Field:
     def convert(self, value: Any, rows: tuple[int, ...] = ()) -> Array:
         """`value` in this field's type. Floats may be rounded; nothing else may change."""
         try:
-            given = np.asarray(value)
+            given = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
         except (TypeError, ValueError, RuntimeError) as error:
             raise InvalidInput(f"{self.name} is not an array of numbers: {error}") from None
         if given.dtype.kind not in "biuf":
             raise InvalidInput(f"{self.name} is not an array of numbers: {value!r:.60}")
         if given.shape != rows + self.shape:
-            raise InvalidInput(
-                f"{self.name} has shape {given.shape}, but the table stores {rows + self.shape}. "
-                "Use a new table name for a different environment."
-            )
+            raise InvalidInput(self._wrong_shape(given.shape, rows))
         with np.errstate(all="ignore"):
             stored = given.astype(self.dtype, copy=False)
         if self.dtype.kind != "f" and stored is not given and (stored != given).any():
@@ -71,6 +68,15 @@ class Field:
             )
         self.check(stored)
         return stored
+
+    def _wrong_shape(self, shape: tuple[int, ...], rows: tuple[int, ...]) -> str:
+        if len(rows) == 1 and shape and shape[1:] == self.shape:
+            rule = "an episode has an action for each reward, and one more observation"
+            return f"{self.name} has {shape[0]} rows, not {rows[0]}: {rule}"
+        problem = f"{self.name} has shape {shape}, but the table stores {rows + self.shape}"
+        if self.role in ("observation", "action"):
+            return f"{problem}. Use a new table name for a different environment."
+        return problem
 
     def encode_rows(self, values: Array) -> bytes:
         if self.is_image:

@@ -1,4 +1,7 @@
-"""Images travel and rest as frames: a uint32 byte count, then an LZ4 block, or the raw image if that is no larger."""
+"""Images travel and rest as frames.
+
+A frame is a uint32 byte count, then an LZ4 block, or the raw image if that is no larger.
+"""
 
 import math
 from collections.abc import Iterable

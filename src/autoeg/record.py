@@ -14,12 +14,24 @@ from autoeg.schema import rows_of
 Env = gymnasium.Env[Any, Any]
 
 
+def _pick(space: Any, info: Any, row: int | None) -> Any:
+    """What `space` names in an info dict, or in one environment's row of a vector's."""
+    if not isinstance(space, gymnasium.spaces.Dict) or not isinstance(info, dict):
+        return info if row is None else rows_of(info, row)
+    return {
+        key: _pick(child, info[key], row)
+        for key, child in space.spaces.items()
+        # "_key" marks the environments that gave "key".
+        if key in info and (row is None or f"_{key}" not in info or info[f"_{key}"][row])
+    }
+
+
 class _Tape:
-    """One writer with a lane per environment. A refused step costs that step alone, and never joins its neighbours."""
+    """One writer with a lane per environment. A refused step is left out, and its episode is cut there."""
 
     def __init__(self, table: Table) -> None:
         self.writer = table.writer()
-        self._extras = table.schema.extras.space.keys()  # type: ignore[attr-defined]
+        self._extras = table.schema.extras.space if table.schema.extras.fields else None
         self._open: set[int] = set()
         self._refusal: InvalidInput | None = None
 
@@ -37,9 +49,7 @@ class _Tape:
         observation, reward, terminated, truncated = outcome
         ended = terminated or truncated
         if lane in self._open:
-            extras = {key: info[key] for key in self._extras if key in info} or None
-            if extras and row is not None:
-                extras = {key: rows_of(value, row) for key, value in extras.items() if info[f"_{key}"][row]}
+            extras = None if self._extras is None else _pick(self._extras, info, row)
             try:
                 self.writer.step(
                     action, reward, observation, terminated, truncated, extras=extras, lane=lane, wait=False
@@ -140,5 +150,7 @@ def Record(env: VectorEnv, table: Table) -> _RecordMany: ...
 @overload
 def Record(env: Env, table: Table) -> _RecordOne: ...
 def Record(env: Env | VectorEnv, table: Table) -> _RecordOne | _RecordMany:
-    """Wraps a single or vector environment. The table's extras are read from each step's `info`, by name."""
+    """Wraps a single or vector environment. The table's extras are read by name from each step's `info`."""
+    if not isinstance(env, gymnasium.Env | VectorEnv):
+        raise InvalidInput(f"Record takes a Gymnasium Env or VectorEnv, not {type(env).__name__}")
     return _RecordMany(env, table) if isinstance(env, VectorEnv) else _RecordOne(env, table)

@@ -8,8 +8,7 @@ from gymnasium import spaces
 
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array, Field
-from autoeg.limits import MAX_FIELDS, MAX_STEP_BYTES
-from autoeg.spaces import discrete_bounds, from_proto, to_proto
+from autoeg.spaces import check_extent, discrete_bounds, from_proto, to_proto
 from autoeg.v1 import replay_pb2 as pb
 
 Space = spaces.Space[Any]
@@ -91,11 +90,31 @@ class Part:
 
     def convert(self, values: Any, rows: int) -> list[Array]:
         """Checks `rows` values, given with that axis first or as a list of nested values."""
-        if isinstance(values, list) and values and _children(self.space) is not None:
+        if self._is_by_step(values, rows):
             leaves = list(zip(*map(self.flatten, values), strict=True))
         else:
             leaves = self.flatten(values)
         return [field.convert(leaf, (rows,)) for field, leaf in zip(self.fields, leaves, strict=True)]
+
+    def _is_by_step(self, values: Any, rows: int) -> bool:
+        children = _children(self.space)
+        if children is None or not isinstance(values, list | tuple) or not values:
+            return False
+        if isinstance(values, list) or isinstance(self.space, spaces.Dict) or len(values) != len(children):
+            return not isinstance(values[0], np.ndarray)
+        if rows == len(children) and all(isinstance(value, tuple) and len(value) == rows for value in values):
+            raise InvalidInput(
+                f"{self.role} can be read two ways: give a list of steps, or a tuple of arrays"
+            )
+        return False
+
+
+def _extras_space(extras: Any) -> spaces.Dict:
+    if isinstance(extras, spaces.Dict):
+        return extras
+    if not isinstance(extras, Mapping) or not all(isinstance(e, spaces.Space) for e in extras.values()):
+        raise InvalidInput(f"extras is {extras!r:.80}: give a dict of spaces, by name")
+    return spaces.Dict(dict(extras))
 
 
 class Schema:
@@ -108,15 +127,14 @@ class Schema:
     ) -> None:
         if reward_dtype not in ("float32", "float64"):
             raise InvalidInput(f'reward_dtype is {reward_dtype!r:.40}: use "float32" or "float64"')
-        extras_space = extras if isinstance(extras, spaces.Space) else spaces.Dict(dict(extras or {}))
-        if not isinstance(extras_space, spaces.Dict):
-            raise InvalidInput("extras must be a dict of spaces, by name")
+        extras_space = _extras_space({} if extras is None else extras)
         self.proto = pb.Schema(
             observation=to_proto(observation_space),
             action=to_proto(action_space),
             extras=to_proto(extras_space),
             reward_dtype=reward_dtype,
         )
+        check_extent(self.proto.observation, self.proto.action, self.proto.extras)
         self.observation = Part("observation", observation_space)
         self.action = Part("action", action_space)
         self.extras = Part("extras", extras_space)
@@ -127,16 +145,12 @@ class Schema:
         self.step_bytes = sum(field.nbytes for field in self.fields)
         if not self.observation.fields:
             raise InvalidInput("the observation space is empty")
-        if len(self.fields) > MAX_FIELDS or self.step_bytes > MAX_STEP_BYTES:
-            raise InvalidInput(
-                f"a step has {len(self.fields)} fields and {self.step_bytes:,} bytes, "
-                f"past the limit of {MAX_FIELDS} fields or {MAX_STEP_BYTES:,} bytes"
-            )
         if len({field.name for field in self.fields}) < len(self.fields):
             raise InvalidInput('two fields get the same name when their keys are joined with "/": rename one')
 
     @classmethod
     def from_proto(cls, message: pb.Schema) -> Self:
+        check_extent(message.observation, message.action, message.extras)
         return cls(
             from_proto(message.observation),
             from_proto(message.action),

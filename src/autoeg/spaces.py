@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array
-from autoeg.limits import MAX_STEP_BYTES
+from autoeg.limits import MAX_FIELDS, MAX_KEY_LENGTH, MAX_NESTING, MAX_STEP_BYTES
 from autoeg.v1 import replay_pb2 as pb
 
 DTYPES = {
@@ -39,8 +39,11 @@ _KINDS = {
 
 def to_proto(space: spaces.Space[Any], key: str = "") -> pb.Space:
     if isinstance(space, spaces.Dict):
-        if not all(isinstance(name, str) for name in space.spaces):
-            raise InvalidInput(f"a Dict space's keys must be text, not {list(space.spaces)}")
+        for name in space.spaces:
+            if not isinstance(name, str) or not name.isprintable() or len(name) > MAX_KEY_LENGTH:
+                raise InvalidInput(
+                    f"a Dict space has the key {name!r:.140}: use up to {MAX_KEY_LENGTH} printable characters"
+                )
         return pb.Space(kind="dict", key=key, children=[to_proto(v, k) for k, v in space.spaces.items()])
     if isinstance(space, spaces.Tuple):
         return pb.Space(kind="tuple", key=key, children=[to_proto(child) for child in space.spaces])
@@ -60,8 +63,30 @@ def _pack_bound(bound: Array) -> bytes:
     return (bound[:1] if (bound == bound[:1]).all() else bound).tobytes()
 
 
+def check_extent(*messages: pb.Space) -> None:
+    """Refuses a step past the limits before its spaces are built, which takes memory in proportion."""
+    level, fields, nbytes = list(messages), 0, 0
+    for _ in range(MAX_NESTING + 1):
+        for message in level:
+            if len(message.shape) > MAX_AXES:
+                raise InvalidInput(f"a space has {len(message.shape)} axes, past the limit of {MAX_AXES}")
+            if message.kind in _KINDS.values():
+                fields += 1
+                nbytes += math.prod(message.shape) * DTYPES.get(message.dtype, DTYPES["int8"]).itemsize
+        if fields + sum(len(message.children) for message in level) > MAX_FIELDS:
+            raise InvalidInput(f"a step is past the limit of {MAX_FIELDS} fields")
+        if nbytes > MAX_STEP_BYTES:
+            raise InvalidInput(f"a step takes {nbytes:,} bytes, past the limit of {MAX_STEP_BYTES:,}")
+        level = [child for message in level for child in message.children]
+    if level:
+        raise InvalidInput(f"spaces are nested past the limit of {MAX_NESTING} levels")
+
+
 def from_proto(message: pb.Space) -> spaces.Space[Any]:
+    """For a message that check_extent() has passed."""
     if message.kind == "dict":
+        if len({child.key for child in message.children}) < len(message.children):
+            raise InvalidInput("a dict space has the same key twice")
         return spaces.Dict([(child.key, from_proto(child)) for child in message.children])
     if message.kind == "tuple":
         return spaces.Tuple(from_proto(child) for child in message.children)
@@ -72,12 +97,14 @@ def from_proto(message: pb.Space) -> spaces.Space[Any]:
     if message.dtype not in DTYPES:
         raise InvalidInput(f"a table cannot store {message.dtype!r:.40}: use one of {', '.join(DTYPES)}")
     dtype, shape = DTYPES[message.dtype], tuple(message.shape)
-    if len(shape) > MAX_AXES or not 0 < math.prod(shape) * dtype.itemsize <= MAX_STEP_BYTES:
-        raise InvalidInput(f"shape {shape} is empty, or past the limit of {MAX_STEP_BYTES:,} bytes a step")
+    if not math.prod(shape):
+        raise InvalidInput(f"a {message.kind} space of shape {shape} is empty")
     try:
         return _leaf(message, dtype, shape)
     except (ValueError, TypeError, AssertionError, OverflowError) as error:
-        raise InvalidInput(f"a {message.kind} space of {dtype} and shape {shape} is wrong: {error}") from None
+        raise InvalidInput(
+            f"a {message.kind} space of {dtype} and shape {shape} is wrong: {error!s:.200}"
+        ) from None
 
 
 def _leaf(message: pb.Space, dtype: Any, shape: tuple[int, ...]) -> spaces.Space[Any]:

@@ -31,3 +31,4 @@ class Stats(BaseModel):
     policy_version: int = Field(description="0 until one is published.")
     policy_lag: int = Field(description="Steps written since the policy was published.")
     durable: bool = Field(description="Whether the store syncs each write to disk before it is acknowledged.")
+    shards_down: int = Field(0, description="Shards that did not answer, and count as when last seen.")

@@ -16,6 +16,8 @@ from autoeg_replay.masses import Masses, MassLog, mass_of
 from autoeg_replay.records import Layout, Record
 from autoeg_replay.steps import Steps
 
+_CONTENDERS = 16_384
+
 
 @dataclass
 class Counts:
@@ -50,8 +52,16 @@ class Contents:
         self.schema = Schema.from_proto(spec.schema)
         self.layout = Layout(self.schema)
         self.settings = TableSettings.model_validate_json(spec.settings_json)
+        self.commit_steps = self.settings.capacity
+        """The most steps that writes may put in one commit together."""
+        # New episodes compete with the stored ones, so they are stored first, and need slots of their own.
+        self._evicts_afterwards = self.settings.eviction == "lowest_return"
+        if self._evicts_afterwards:
+            self.commit_steps = min(self.commit_steps, _CONTENDERS)
         # A full queue takes one more write if a reader waits for more than it holds.
-        slots = self.settings.capacity * (2 if self.settings.is_queue else 1)
+        slots = self.settings.capacity + self.commit_steps * (
+            self._evicts_afterwards or self.settings.is_queue
+        )
         self.steps = Steps(self.schema, slots)
         self.ledger = Ledger()
         self.grafts = Grafts()
@@ -62,6 +72,8 @@ class Contents:
         self.writers: dict[str, WriterState] = {}
         self.deliveries: dict[str, journal_pb2.Delivery] = {}
         self.policy = pb.Policy()
+        self.rule_checked: tuple[object, int] = None, 0
+        """The hindsight rule, and the id below which the recorded rewards agree with it."""
 
     def add(self, record: Record) -> None:
         slots = self.steps.add(record)
@@ -78,6 +90,12 @@ class Contents:
             if self.masses:
                 self.masses.set(slots, 0.0)
 
+    def abandon(self, episode: int) -> None:
+        """Closes an episode that its writer left."""
+        # A LIFO queue may have handed out the episode's end, and the step before that was not truncated.
+        if self.settings.sampler != "lifo":
+            self.steps.abandon(episode)
+
     def ids_of(self, slots: Array) -> Array:
         return self.steps.ids_of(slots, self.counts.next_id)
 
@@ -92,14 +110,26 @@ class Contents:
         return max(0, min(excess, stored.count))
 
     def make_room(self, steps: int, nbytes: int) -> None:
-        while not self.settings.is_queue and (excess := self.excess(steps, nbytes)):
+        """Before a commit of so many more steps."""
+        if self._evicts_afterwards:
+            self._evict(steps - self.commit_steps, 0)
+        elif not self.settings.is_queue:
+            self._evict(steps, nbytes)
+
+    def shed_excess(self) -> None:
+        """After a commit of steps. Also after a reload, as only the next commit saves these evictions."""
+        if self._evicts_afterwards:
+            self._evict(0, 0)
+
+    def _evict(self, steps: int, nbytes: int) -> None:
+        while excess := self.excess(steps, nbytes):
             worst = self._worst_episodes(excess) if self.settings.eviction == "lowest_return" else ()
             self.remove(
                 self.ids_of(self.steps.slots_of_episodes(worst)) if len(worst) else self.ledger.end(excess)
             )
 
     def _worst_episodes(self, steps: int) -> Array:
-        """The rows of the ended episodes with the lowest returns, older first, that together hold `steps`."""
+        """The rows of the ended episodes with the lowest returns, older first, that hold `steps`."""
         episodes = self.steps.episodes
         rows = np.flatnonzero(episodes["ending"])
         returns = episodes["total_reward"][rows]
@@ -116,7 +146,16 @@ class Contents:
         if not stored.all():
             slots, priorities = slots[stored], priorities[stored]
         if len(slots):
-            masses, usage = mass_of(priorities, self.settings.alpha), self.limiter.usage
-            self.masses.set(slots, masses)
+            self.masses.set(slots, self._note_masses(priorities))
             self.mass_log.mark(slots)
-            usage.highest_mass = max(usage.highest_mass, float(masses.max()))
+
+    def masses_of_new_steps(self, priorities: Array) -> Array:
+        """NaN stands for the highest priority given so far, or for 1 if none was."""
+        masses = self._note_masses(priorities)
+        masses[np.isnan(priorities)] = self.limiter.usage.highest_mass or 1.0
+        return masses
+
+    def _note_masses(self, priorities: Array) -> Array:
+        masses, usage = mass_of(priorities, self.settings.alpha), self.limiter.usage
+        usage.highest_mass = float(masses.max(initial=usage.highest_mass, where=~np.isnan(priorities)))
+        return masses

@@ -1,20 +1,19 @@
 """Turns a grafter's request into checked segments, without changing the table."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from autoeg.errors import Conflict, InvalidInput
 from autoeg.fields import Array
+from autoeg.limits import MAX_SEGMENT_STEPS, MAX_SEGMENTS
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay import kernels
 from autoeg_replay.contents import Contents, Counts
 from autoeg_replay.grafts import whole_grafts
 from autoeg_replay.steps import Steps
-
-MAX_SEGMENTS = 100_000
 
 
 @dataclass
@@ -24,9 +23,11 @@ class Staged:
     receipts: list[pb.GraftReceipt]
 
 
-def stage(contents: Contents, graftings: Iterable[pb.Grafting]) -> Staged:
+def stage(contents: Contents, graftings: Sequence[pb.Grafting]) -> Staged:
     if contents.settings.is_queue:
         raise InvalidInput(f'grafts do not go with sampler="{contents.settings.sampler}"')
+    if len(graftings) > MAX_SEGMENTS:
+        raise InvalidInput(f"a request is past the limit of {MAX_SEGMENTS:,} graftings")
     counts = replace(contents.counts)
     listed: list[tuple[float, ...]] = []
     # For each grafting: whether it purges, and where its segments end in `listed`.
@@ -38,7 +39,7 @@ def stage(contents: Contents, graftings: Iterable[pb.Grafting]) -> Staged:
             purges = grafting.horizon > counts.horizon
             counts.horizon, counts.epsilon = grafting.horizon, grafting.epsilon
             counts.graft_cursor = grafting.episode_number or counts.graft_cursor
-            _list_segments(grafting, contents.steps, listed)
+            _list_segments(grafting, contents, listed)
         marks.append((purges, len(listed)))
 
     segments = np.array(listed, kernels.SEGMENT)
@@ -74,25 +75,26 @@ def _check(grafting: pb.Grafting, counts: Counts) -> None:
         raise InvalidInput(f"a grafting has epsilon {grafting.epsilon} and horizon {grafting.horizon}")
 
 
-def _list_segments(grafting: pb.Grafting, steps: Steps, listed: list[tuple[float, ...]]) -> None:
+def _list_segments(grafting: pb.Grafting, contents: Contents, listed: list[tuple[float, ...]]) -> None:
+    rows, newest = contents.steps.rows_by_id, contents.counts.episodes_started
     for graft in grafting.grafts:
+        if not graft.segments:
+            raise InvalidInput("a graft has no segment")
+        if len(listed) + len(graft.segments) > MAX_SEGMENTS:
+            raise InvalidInput(f"a request is past the limit of {MAX_SEGMENTS:,} segments")
         parts = [(s.episode, s.start, s.stop, s.seam_error) for s in graft.segments]
-        if not parts or len(listed) + len(parts) > MAX_SEGMENTS:
-            raise InvalidInput(
-                f"a graft has no segment, or a request is past the limit of {MAX_SEGMENTS:,} segments"
-            )
         following = sum(stop - start for _, start, stop, _ in parts)
         about = grafting.horizon, max(part[3] for part in parts), 0.0, 0.0, grafting.epsilon
         index = len(listed)
         for episode, start, stop, error in parts:
-            if start >= stop or not 0 <= error < math.inf or episode >= 2**63:
+            if not 0 < episode <= newest:
+                raise InvalidInput(f"a graft names episode {episode}, but ids run from 1 to {newest} so far")
+            if start >= stop or not 0 <= error < math.inf:
                 raise InvalidInput(
                     f"episode {episode} has no segment [{start}, {stop}) with seam error {error}"
                 )
             following -= stop - start
-            listed.append(
-                (index, episode, steps.rows_by_id.get(episode, 0), start, stop, following, error, *about)
-            )
+            listed.append((index, episode, rows.get(episode, 0), start, stop, following, error, *about))
 
 
 def _measure(steps: Steps, segments: Array) -> None:
@@ -106,6 +108,8 @@ def _measure(steps: Steps, segments: Array) -> None:
     ):
         if wrong.any():
             raise InvalidInput(f"a graft runs on from episode {segments['episode'][wrong][0]} past {why}")
+    if lengths.sum() > MAX_SEGMENT_STEPS:
+        raise InvalidInput(f"a request's grafts are past the limit of {MAX_SEGMENT_STEPS:,} steps")
     returns = kernels.sum_runs(
         steps.paths, steps.columns["reward"], sources["base"] + segments["start"] + 1, lengths
     )

@@ -13,6 +13,7 @@ from autoeg_replay.kernels import SEGMENT
 from autoeg_replay.rows import Rows
 
 STREAM = "grafts"
+_LISTED = ["graft", "episode", "start", "stop", "seam_error", "horizon", "total_reward", "gain", "epsilon"]
 
 
 def whole_grafts(segments: Array, good: Array) -> Array:
@@ -115,14 +116,20 @@ class Grafts:
         return np.array([self.segments["row"][at], self.segments["start"][at] + within, at], np.int32)
 
     def page(self, after: int, limit: int) -> pb.ListGraftsResponse:
-        segments = self.segments[bisect_right(self.segments["graft"], max(after, self._oldest - 1)) :]
-        at = np.flatnonzero(segments["row"] > 0)
-        ends = np.flatnonzero(segments["following"][at] == 0)[:limit]
-        page = pb.ListGraftsResponse()
-        graft = pb.Graft()
-        for s in segments[at[: ends[-1] + 1]] if len(ends) else ():
-            if graft.id != s["graft"]:
-                summary = {name: s[name] for name in ("total_reward", "gain", "epsilon", "horizon")}
-                graft = page.grafts.add(id=s["graft"], **summary)
-            graft.segments.add(**{name: s[name] for name in ("episode", "start", "stop", "seam_error")})
+        later = self.segments[bisect_right(self.segments["graft"], max(after, self._oldest - 1)) :]
+        span = 2 * limit
+        while True:
+            segments = later[:span][later["row"][:span] > 0]
+            ends = np.flatnonzero(segments["following"] == 0)[:limit]
+            if len(ends) == limit or span >= len(later):
+                break
+            span *= 4
+        page, graft = pb.ListGraftsResponse(), pb.Graft()
+        listed = segments[: ends[-1] + 1][_LISTED].tolist() if len(ends) else ()
+        for graft_id, episode, start, stop, seam_error, horizon, total_reward, gain, epsilon in listed:
+            if graft.id != graft_id:
+                graft = page.grafts.add(
+                    id=graft_id, total_reward=total_reward, gain=gain, epsilon=epsilon, horizon=horizon
+                )
+            graft.segments.add(episode=episode, start=start, stop=stop, seam_error=seam_error)
         return page

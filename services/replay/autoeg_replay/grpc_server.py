@@ -35,7 +35,8 @@ _WITHOUT_TOKEN = f"/{health.SERVICE_NAME}/"
 
 def _abort(context: grpc.ServicerContext, error: Error) -> None:
     context.set_trailing_metadata(((ERROR_KEY, error.code),))
-    context.abort(grpc.StatusCode[error.grpc_status], str(error)[:1500])
+    # gRPC drops a status above 8 KiB, and escaping can triple each byte.
+    context.abort(grpc.StatusCode[error.grpc_status], str(error).encode()[:2000].decode(errors="ignore"))
 
 
 class _Method:
@@ -76,16 +77,20 @@ class _TokenCheck(grpc.ServerInterceptor):
         return continuation(handler_call_details) if admitted else self._refuse
 
 
-class _Health(health.HealthServicer):
+class _Health(health_pb2_grpc.HealthServicer):
+    """Asks the tables at each Check. Nothing announces a change, so it has no Watch."""
+
     def __init__(self, service: ReplayService) -> None:
-        super().__init__()
         self._tables = service.tables
 
     def Check(self, request: Any, context: Any) -> Any:
         answer = health_pb2.HealthCheckResponse
-        for name in ("", SERVICE.full_name):
-            self.set(name, answer.NOT_SERVING if self._tables.problem() else answer.SERVING)
-        return super().Check(request, context)
+        if request.service not in ("", SERVICE.full_name):
+            context.abort(grpc.StatusCode.NOT_FOUND, f"this server has only {SERVICE.full_name}")
+        return answer(status=answer.NOT_SERVING if self._tables.problem() else answer.SERVING)
+
+    def Watch(self, request: Any, context: Any) -> Any:
+        context.abort(grpc.StatusCode.UNIMPLEMENTED, "call Check")
 
 
 @contextmanager

@@ -96,6 +96,10 @@ class Ledger:
         sizes = np.clip(count - (np.cumsum(sizes) - sizes), 0, sizes)
         return -ranges(1 - some["high"], sizes) if newest else ranges(some["low"], sizes)
 
+    def discard(self, position: int) -> None:
+        """Has the next commit remove a record that was never added: part of an import that failed."""
+        self._unsaved[position] = None
+
     def write_to(self, commit: Commit) -> None:
         """Adds the removals that the journal has not seen. They stay due until saved() is called."""
         for record, left in self._unsaved.items():

@@ -25,6 +25,7 @@ class Usage:
     rows_synthetic: int = 0
     rows_paced: int = 0
     highest_mass: float = 1.0
+    """Of the priorities ever given. 0 until there is one."""
 
 
 @dataclass

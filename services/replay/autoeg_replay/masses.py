@@ -79,7 +79,7 @@ class MassLog:
         self._sweep_to = self._swept + share
         self.changed[self._swept : self._sweep_to] = True
         slots = np.flatnonzero(self.changed)
-        self.changed[:] = self.any_changed = False
+        self.changed[slots] = self.any_changed = False
         record = journal_pb2.MassRecord(
             next_id=next_id, slots=slots.astype(np.uint32).tobytes(), masses=masses.of[slots].tobytes()
         )

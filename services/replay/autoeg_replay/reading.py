@@ -7,7 +7,7 @@ import numpy as np
 from autoeg import columns
 from autoeg.errors import InvalidInput, Timeout
 from autoeg.journal import Commit
-from autoeg.limits import check_name
+from autoeg.limits import MAX_SAMPLED_STEPS, check_name
 from autoeg.options import SampleOptions
 from autoeg.v1 import journal_pb2
 from autoeg.v1 import replay_pb2 as pb
@@ -42,7 +42,8 @@ class Reading:
         options, committer = SampleOptions.from_proto(request.options), self._committer
         queue = committer.contents.settings.is_queue
         # Whole episodes have no size known ahead, and a queue is never read ahead.
-        batches = 1 if queue or options.whole_episodes else max(request.batches, 1)
+        most = 1 if queue or options.whole_episodes else MAX_SAMPLED_STEPS // (options.rows * options.n_step)
+        batches = max(1, min(request.batches, most))
         sampling.check(committer.contents, options, batches)
         if request.HasField("priorities"):
             self.update_priorities(request.priorities)

@@ -9,7 +9,7 @@ import numpy as np
 from autoeg import columns, images
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array, Field
-from autoeg.limits import MAX_EPISODE_STEPS, MAX_LANES, check_name
+from autoeg.limits import MAX_CHUNKS, MAX_EPISODE_STEPS, MAX_LANES, MAX_UNPACKED_BYTES, check_name
 from autoeg.schema import Schema
 from autoeg.v1 import journal_pb2
 from autoeg.v1 import replay_pb2 as pb
@@ -26,6 +26,7 @@ class Layout:
         self.per_chunk = {f"first_{field.name}": field for field in schema.observation.fields}
         self.per_step = {f"next_{field.name}": field for field in schema.observation.fields}
         self.per_step |= {field.name: field for field in schema.step_fields}
+        self.step_bytes, self.chunk_bytes = schema.step_bytes, schema.observation.nbytes
         self.required = self.per_chunk | self.per_step
         self.fields = self.required | {"priority": _FLOAT, "mass": _FLOAT}
         self.sampled = self.per_step | {field.name: field for field in schema.observation.fields}
@@ -56,6 +57,8 @@ def check_write(request: pb.WriteRequest, layout: Layout, prioritized: bool) -> 
     check_name("the writer name", request.writer)
     if not 0 < request.sequence < 2**63:
         raise InvalidInput(f"a write's sequence is {request.sequence}: count from 1")
+    if len(request.chunks) > MAX_CHUNKS:
+        raise InvalidInput(f"a write has {len(request.chunks):,} chunks, past the limit of {MAX_CHUNKS:,}")
     lengths = []
     for chunk in request.chunks:
         if not chunk.length or chunk.offset + chunk.length > MAX_EPISODE_STEPS:
@@ -69,13 +72,19 @@ def check_write(request: pb.WriteRequest, layout: Layout, prioritized: bool) -> 
         lengths.append(chunk.length)
     if request.close == bool(lengths):
         raise InvalidInput("a write has either chunks or `close`")
-    names = [column.name for column in request.columns]
+    names = [column.name for column in request.columns[: len(layout.fields)]]
     expected = (
         [*layout.required, *(["priority"] if prioritized and "priority" in names else [])] if lengths else []
     )
     if sorted(names) != sorted(expected):
         raise InvalidInput(f"a write has the columns {names!r:.400}, but the table takes {expected}")
     steps = sum(lengths)
+    unpacked = steps * layout.step_bytes + len(lengths) * layout.chunk_bytes
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise InvalidInput(
+            f"a write of {steps:,} steps unpacks to {unpacked:,} bytes, "
+            f"past the limit of {MAX_UNPACKED_BYTES:,}"
+        )
     arrays = {
         column.name: _check_column(
             column, layout.fields[column.name], len(lengths) if column.name in layout.per_chunk else steps
@@ -105,7 +114,8 @@ def _check_column(column: pb.Column, field: Field, rows: int) -> Array:
         return values
     if len(data) != rows * field.nbytes:
         raise InvalidInput(
-            f"{column.name} has {len(data):,} bytes, but {field.dtype} of shape {shape} takes {rows * field.nbytes:,}"
+            f"{column.name} has {len(data):,} bytes, "
+            f"but {field.dtype} of shape {shape} takes {rows * field.nbytes:,}"
         )
     values = columns.from_bytes(field, data)
     if field is _FLOAT:
@@ -120,7 +130,7 @@ def _check_column(column: pb.Column, field: Field, rows: int) -> Array:
 
 @dataclass(eq=False)
 class Record:
-    """Steps with their ids and their place in their episodes. It needs no other record to be understood."""
+    """Steps with their ids and their places in their episodes. It is understood without any other."""
 
     ids: Array
     chunks: Array

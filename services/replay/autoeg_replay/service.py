@@ -1,4 +1,4 @@
-"""The calls of proto/autoeg/v1/replay.proto, with no socket. gRPC, REST and lockstep all come through here."""
+"""The calls of proto/autoeg/v1/replay.proto, with no socket. gRPC, REST and lockstep all use them."""
 
 import json
 import time
@@ -11,6 +11,8 @@ from autoeg.schema import Schema
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay.table import Table
 from autoeg_replay.tables import Tables
+
+_SETTINGS_CHARACTERS = 8192
 
 
 def _deadline(wait_seconds: float) -> float:
@@ -49,6 +51,8 @@ class ReplayService:
         return self.tables.get(request.table.name, request.table.id)
 
     def _open_table(self, request: pb.OpenTableRequest) -> pb.OpenTableResponse:
+        if len(request.settings_json) > _SETTINGS_CHARACTERS:
+            raise InvalidInput(f"settings_json is past the limit of {_SETTINGS_CHARACTERS:,} characters")
         try:
             settings = json.loads(request.settings_json or "{}")
         except (ValueError, RecursionError) as error:

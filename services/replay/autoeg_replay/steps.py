@@ -22,6 +22,7 @@ _FINISHED = np.dtype([("number", np.int64), ("row", np.int64)])
 
 
 def _new_column(field: Field, rows: int) -> Array:
+    """Zeros take no memory until they are written."""
     return np.full(rows, b"", object) if field.is_image else np.zeros((rows, *field.shape), field.dtype)
 
 
@@ -36,6 +37,11 @@ class Steps:
         self.episodes = np.zeros(64, kernels.EPISODE)
         self.rows_by_id: dict[int, int] = {}
         self.count = 0
+        self.ended = 0
+        """Ended episodes with steps stored."""
+        self._oldest_whole = 1
+        # Enough for a table full of episodes of four steps.
+        self._first_observations = len(self.episodes) + slots // 4
         self._free_rows = list(range(len(self.episodes) - 1, 0, -1))
         self._finished = Rows(_FINISHED, self._still_whole)
         self._path_entries = 0
@@ -47,10 +53,11 @@ class Steps:
             self.places = np.zeros(slots, kernels.PLACE)
             self.columns = {field.name: _new_column(field, slots) for field in schema.step_fields}
             for field in schema.observation.fields:
-                self.columns[field.name] = _new_column(field, slots + len(self.episodes))
+                self.columns[field.name] = _new_column(field, slots + self._first_observations)
         except MemoryError:
             raise InvalidInput(
-                f"{slots:,} steps of {self._plain_step:,} bytes do not fit in replay's memory: use a smaller capacity"
+                f"{slots:,} steps of {self._plain_step:,} bytes do not fit in replay's memory: "
+                "use a smaller capacity"
             ) from None
 
     @property
@@ -62,7 +69,10 @@ class Steps:
         """Returns the slots that the record's steps took."""
         chunks, slots = record.chunks, record.ids % self.slots
         rows, fresh = self._rows_for(chunks)
+        touched = rows if len(fresh) == len(rows) or len(rows) == 1 else np.unique(rows)
+        self.ended -= self._ended_among(touched)
         self._link(chunks, rows, record.ids)
+        self.ended += self._ended_among(touched)
         # Ids mostly run on without a gap, and a slice copies much faster.
         contiguous = record.ids[-1] - record.ids[0] == slots[-1] - slots[0] == len(slots) - 1
         at = slice(slots[0], slots[-1] + 1) if contiguous else slots
@@ -96,12 +106,18 @@ class Steps:
         new = old + old // 2
         self.episodes = np.concatenate([self.episodes, np.zeros(new - old, kernels.EPISODE)])
         self._free_rows = list(range(new - 1, old - 1, -1))
-        for field in self.schema.observation.fields:
-            column = self.columns[field.name]
-            # In place, so the allocator remaps the column and copies nothing. No view of one is ever kept.
-            column.resize((self.slots + new, *column.shape[1:]), refcheck=False)
-            if field.is_image:
-                column[self.slots + old :] = b""
+        if new > self._first_observations:
+            self._first_observations = 2 * new + self.slots // 2
+            # Only what was written, since a copy of the rest would take memory.
+            used = np.flatnonzero(self.places["row"]).max(initial=0) + 1
+            for field in self.schema.observation.fields:
+                column = _new_column(field, self.slots + self._first_observations)
+                for rows in (slice(used), slice(self.slots, self.slots + old)):
+                    column[rows] = self.columns[field.name][rows]
+                self.columns[field.name] = column
+
+    def _ended_among(self, rows: Array) -> int:
+        return int(np.count_nonzero(self.episodes["ending"][rows]))
 
     def _link(self, chunks: Array, rows: Array, ids: Array) -> None:
         while True:
@@ -123,9 +139,10 @@ class Steps:
         column[at] = values
 
     def remove(self, slots: Array, newest: bool = False) -> Array:
-        """Removes steps that are the oldest, or the newest, of their episodes. Returns those episodes' rows."""
+        """Removes steps that are the oldest, or the newest, of their episodes. Returns the episodes' rows."""
         episodes = self.episodes
         rows, counts = np.unique(self.places["row"][slots], return_counts=True)
+        self.ended -= self._ended_among(rows)
         if newest:
             episodes["stop"][rows] -= counts
             episodes["ending"][rows] = episodes["number"][rows] = 0
@@ -143,6 +160,7 @@ class Steps:
         for episode in episodes["id"][emptied].tolist():
             self._free_rows.append(self.rows_by_id.pop(episode))
         episodes[emptied] = 0
+        self.ended += self._ended_among(rows)
         self.places["row"][slots] = 0
         self.count -= len(slots)
         return rows
@@ -152,6 +170,20 @@ class Steps:
         row = self.rows_by_id.get(episode)
         if row and not self.episodes["ending"][row]:
             self.episodes["ending"][row] = kernels.TRUNCATED
+            self.ended += 1
+
+    def oldest_whole(self, next_episode: int) -> int:
+        """The least id of an episode that still has its first step, or else `next_episode`."""
+        starts = self.episodes["start"]
+        # It only ever rises, and seldom by much.
+        for episode in range(self._oldest_whole, min(self._oldest_whole + 256, next_episode)):
+            if (row := self.rows_by_id.get(episode)) and not starts[row]:
+                break
+        else:
+            ids = self.episodes["id"]
+            episode = int(ids.min(initial=next_episode, where=(ids > 0) & (starts == 0)))
+        self._oldest_whole = episode
+        return episode
 
     def ids_of(self, slots: Array, next_id: int) -> Array:
         newest_lap = next_id // self.slots

@@ -2,13 +2,14 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from autoeg.errors import Conflict, Error, InvalidInput, NotFound
+from autoeg.hindsight import check_goals
 from autoeg.journal import Commit, Journal, Store
-from autoeg.limits import MAX_CAPACITY, MAX_PAGE, MAX_POLICY_BYTES
+from autoeg.limits import MAX_CAPACITY, MAX_IMAGES, MAX_PAGE, MAX_POLICY_BYTES
 from autoeg.options import TableSettings
 from autoeg.schema import Schema
 from autoeg.stats import Stats
@@ -22,6 +23,10 @@ from autoeg_replay.writing import Writing
 
 def new_contents(name: str, schema: Schema, given: Mapping[str, Any]) -> Contents:
     settings = TableSettings.parse("settings", given)
+    check_goals(schema, settings)
+    _refuse_unused(settings)
+    # Each slot for an image takes memory from the start.
+    most = MAX_IMAGES // images if (images := sum(f.is_image for f in schema.fields)) else MAX_CAPACITY
     if settings.capacity_bytes:
         if settings.capacity_bytes < schema.step_bytes + schema.observation.nbytes:
             raise InvalidInput(f"capacity_bytes is {settings.capacity_bytes:,}, which is less than one step")
@@ -29,10 +34,23 @@ def new_contents(name: str, schema: Schema, given: Mapping[str, Any]) -> Content
             # Slots for as many steps as could fit, if images shrank a hundredfold.
             smallest = sum(field.nbytes // 100 if field.is_image else field.nbytes for field in schema.fields)
             settings = settings.model_copy(
-                update={"capacity": min(settings.capacity_bytes // smallest, MAX_CAPACITY)}
+                update={"capacity": min(settings.capacity_bytes // smallest, most)}
             )
+    if settings.capacity > most:
+        raise InvalidInput(
+            f"capacity is {settings.capacity:,}, which is past the limit of {MAX_IMAGES:,} images in a table"
+        )
     table = pb.TableRef(name=name, id=secrets.token_hex(8))
     return Contents(pb.TableSpec(table=table, schema=schema.proto, settings_json=settings.model_dump_json()))
+
+
+def _refuse_unused(settings: TableSettings) -> None:
+    for name, sampler in (("alpha", "prioritized"), ("half_life", "recency")):
+        if (
+            settings.sampler != sampler
+            and getattr(settings, name) != TableSettings.model_fields[name].default
+        ):
+            raise InvalidInput(f'{name} needs sampler="{sampler}", not "{settings.sampler}"')
 
 
 class Table:
@@ -65,6 +83,7 @@ class Table:
         if schema and (difference := contents.schema.difference(schema)):
             raise Conflict(f"{difference}. Use a new table name for a different environment.")
         wanted = TableSettings.parse("settings", {**stored.model_dump(), **given})
+        check_goals(contents.schema, wanted)
         fixed = [
             name
             for name in given
@@ -108,7 +127,7 @@ class Table:
                 if len(rows) or not self._pause(deadline):
                     return queries.episode_page(contents, rows, request.data)
 
-    def add_grafts(self, requested: Iterable[pb.Grafting]) -> list[pb.GraftReceipt]:
+    def add_grafts(self, requested: Sequence[pb.Grafting]) -> list[pb.GraftReceipt]:
         with self.committer.turn() as contents:
             staged = graftings.stage(contents, requested)
             counts, position = staged.counts, contents.counts.grafts_made + 1
