@@ -27,7 +27,10 @@ def connect(settings: Settings, timeout: float = 30) -> "autoeg.Client":
 def _replay(settings: Settings, stop: Event, announce: Announce) -> None:
     from autoeg_replay.server import ReplayServer
 
-    with ReplayServer(settings.location, settings, settings.port, settings.http_port) as server:
+    with (
+        _tutor_client(settings, timeout=1) as tutor,
+        ReplayServer(settings.location, settings, settings.port, settings.http_port, tutor=tutor) as server,
+    ):
         announce({"replay": server.address, "dashboard": server.url})
         stop.wait()
 
@@ -67,7 +70,8 @@ def _actor(settings: Settings, stop: Event, _: Announce) -> None:
             settings.actor,
             client=client,
             table=settings.chosen_table(),
-            task=settings.required_task(),
+            task=settings.chosen_task(),
+            hindsight=settings.hindsight,
             table_settings=settings.table_settings(),
             steps=settings.steps,
             seed=settings.seed,
@@ -82,12 +86,12 @@ def _learner(settings: Settings, stop: Event, _: Announce) -> None:
     from autoeg_learner.service import run
 
     table = settings.chosen_table()
-    with connect(settings) as client, _tutor_client(settings) as tutor:
+    with connect(settings) as client, _tutor_client(settings, timeout=5) as tutor:
         run(
             settings.learner,
             client=client,
             table=table,
-            task=settings.task,
+            task=settings.chosen_task() if settings.task else None,
             folder=settings.out or Path("runs", table),
             steps=settings.steps,
             seed=settings.seed,
@@ -98,10 +102,10 @@ def _learner(settings: Settings, stop: Event, _: Announce) -> None:
         )
 
 
-def _tutor_client(settings: Settings) -> "AbstractContextManager[autoeg.Tutor | None]":
+def _tutor_client(settings: Settings, timeout: float) -> "AbstractContextManager[autoeg.Tutor | None]":
     if settings.tutor_url is None or not settings.table.grafting:
         return nullcontext()
-    return autoeg.Tutor(settings.tutor_url, token=settings.plain_token, tls_ca=settings.tls_ca)
+    return autoeg.Tutor(settings.tutor_url, settings.plain_token, settings.tls_ca, timeout)
 
 
 _SERVICES = {"replay": _replay, "tutor": _tutor, "grafter": _grafter, "actor": _actor, "learner": _learner}
@@ -113,7 +117,12 @@ def run_service(name: str, settings: Settings, announce: Announce | None = None)
     logging.getLogger("httpx").setLevel(logging.WARNING)
     stop = stop_on_signals()
     _SERVICES[name](settings, stop, announce or print_addresses)
-    return not stop.is_set()
+    finished = not stop.is_set()
+    if finished and settings.linger:
+        from autoeg.serving.linger import linger
+
+        linger(name, settings, settings.health_port, stop)
+    return finished
 
 
 def print_addresses(addresses: Mapping[str, str]) -> None:

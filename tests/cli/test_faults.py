@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.commands import free_port, run
+from tests.support.commands import run
+from tests.support.ports import free_port
 
 
 def fault(*arguments, **options):
@@ -36,7 +37,7 @@ def test_a_wrong_command(tmp_path, arguments, message):
 def test_an_unreachable_redis_is_named_without_its_password(tmp_path, command):
     port = free_port()
     line = fault(*command, "--store", f"redis://:hunter2@127.0.0.1:{port}", cwd=tmp_path)
-    assert f"cannot reach Redis at redis://:***@127.0.0.1:{port}" in line
+    assert f"cannot reach Redis at redis://127.0.0.1:{port}" in line
     assert "hunter2" not in line
     assert list(tmp_path.iterdir()) == []
 

@@ -2,6 +2,8 @@ import json
 import shutil
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
 
 from autoeg import Conflict, InvalidInput
 from autoeg_cli.training.episodes import read_rows
@@ -36,6 +38,21 @@ def test_the_run_folder(original):
         (200 * n, 200) for n in range(1, 13)
     ]
     assert (original / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_tensorboard_reads_a_run_and_its_extension_as_one(finished):
+    summary = train({**RUN, "out": finished, "steps": 2600})
+    events = EventAccumulator(str(finished / "tensorboard"), size_guidance={"tensors": 0}).Reload()
+
+    def curve(tag):
+        return [(each.step, make_ndarray(each.tensor_proto).item()) for each in events.Tensors(tag)]
+
+    rows = read_rows(finished / "episodes.csv")
+    assert curve("episode/return") == [(row.step, pytest.approx(row.total_reward)) for row in rows]
+    assert [step for step, _ in curve("evaluation/return")] == [2400, 2600]
+    assert curve("evaluation/return")[-1][1] == pytest.approx(summary.eval_return)
+    assert curve("grafting/epsilon")[-1] == (2600, pytest.approx(summary.epsilon))
+    assert curve("grafting/grafts")[-1] == (2600, summary.grafts)
 
 
 def test_another_process_on_another_store_repeats_it_bit_for_bit(original, tmp_path, redis_url):

@@ -15,7 +15,8 @@ from autoeg_grafter.settings import GrafterSettings
 from autoeg_replay.server import ReplayServer
 from autoeg_tutor.server import TutorServer
 from autoeg_tutor.settings import TutorSettings
-from tests.support.commands import free_port, is_ready, started
+from tests.support.commands import is_ready, started
+from tests.support.ports import free_port
 from tests.support.walks import SPACES, add_walks
 
 SEEDS = itertools.count()

@@ -10,7 +10,8 @@ from autoeg_learner import records
 from autoeg_learner.settings import LearnerSettings
 from autoeg_tutor.server import TutorServer
 from autoeg_tutor.settings import TutorSettings
-from tests.support.running import eventually, free_port, running
+from tests.support.ports import free_port
+from tests.support.running import eventually, running
 from tests.support.slide import SLIDE
 
 WARMUP = 100

@@ -10,7 +10,8 @@ from gymnasium.spaces import Box
 
 import autoeg
 from tests.support.certificates import self_signed
-from tests.support.commands import TINY, free_port, is_ready, run, started, survivors
+from tests.support.commands import TINY, is_ready, run, started, survivors
+from tests.support.ports import free_port
 
 
 def test_five_services_set_up_by_variables_alone_train_and_stop_on_sigterm(tmp_path, redis_url):

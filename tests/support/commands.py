@@ -2,7 +2,6 @@
 
 import csv
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -73,7 +72,7 @@ def started(*arguments, cwd=None, program=AUTOEG, **variables):
             stderr=subprocess.STDOUT,
             cwd=cwd,
             env=clean | {name: str(value) for name, value in variables.items()},
-            start_new_session=True,
+            process_group=0,
         )
         try:
             yield Command(process, output)
@@ -104,11 +103,6 @@ def survivors(processes, seconds=30):
 def episodes_of(folder):
     path = folder / "episodes.csv"
     return list(csv.DictReader(path.read_text().split("\n")[:-1])) if path.exists() else []
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def is_ready(url, **options):

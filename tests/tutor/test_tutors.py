@@ -83,7 +83,8 @@ def test_a_pin_outlives_its_table(store):
     tutors = Tutors(SETTINGS, store)
     tutors.pin("walker", 0.125)
     tutors.forget("walker")
-    assert Tutors(SETTINGS, store).epsilon("walker") == 0.125
+    tutors = Tutors(SETTINGS, store)
+    assert tutors.epsilon("walker") == 0.125
     tutors.release("walker")
     tutors.forget("walker")
     assert store.names() == []

@@ -13,23 +13,24 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 from autoeg import errors
+from autoeg.envs import Task
 from autoeg.policy import Policy
 from autoeg_learner.evaluation import LocalEvaluator, Trial
 from autoeg_learner.records import Evaluation
 
 
 class EvaluatorProcess:
-    def __init__(self, task: str) -> None:
-        self._task = task
+    def __init__(self, task: Task | str) -> None:
+        self._task = task = Task(id=task) if isinstance(task, str) else task
         self._pipe, theirs = Pipe()
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-m", __name__, task, str(theirs.fileno())],
+                [sys.executable, "-m", __name__, task.model_dump_json(), str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 # With the same path, it finds a task's module wherever the learner would.
                 env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Out of Ctrl-C's reach: the learner ends it.
+                process_group=0,  # Out of Ctrl-C's reach: the learner ends it.
             )
 
     def evaluate(self, policy: Policy, trial: Trial) -> Evaluation:
@@ -51,7 +52,7 @@ class EvaluatorProcess:
         self._pipe.close()
 
 
-def _serve(task: str, pipe: "Connection[bytes, bytes]") -> None:
+def _serve(task: Task, pipe: "Connection[bytes, bytes]") -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             trial = Trial(**json.loads(pipe.recv_bytes()))
@@ -65,4 +66,4 @@ def _serve(task: str, pipe: "Connection[bytes, bytes]") -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], Connection(int(sys.argv[2])))
+    _serve(Task.model_validate_json(sys.argv[1]), Connection(int(sys.argv[2])))

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from autoeg.agents.agent import Agent
+from autoeg.envs import Task
 from autoeg.policy import Policy
 from autoeg_learner import checkpoint, records
 from autoeg_learner.evaluation import Evaluator, LocalEvaluator, Trial
@@ -46,7 +47,7 @@ class Learner:
         table: Table,
         *,
         folder: Path,
-        task: str | None = None,
+        task: Task | str | None = None,
         seed: int = 0,
         steps: int | None = None,
         evaluator: Evaluator | None = None,
@@ -67,7 +68,9 @@ class Learner:
         self._evaluator = evaluator or (LocalEvaluator(task) if task else None)
 
         opening = table.stats()
-        self.sampling = Sampling(settings, table, opening, steps, seed=[seed, opening.steps_written, 1])
+        self.sampling = Sampling(
+            settings, table, opening, steps, seed=[seed, opening.steps_written, 1], task=task
+        )
         self.meter = Meter()
         self.policy_version: int | None = opening.policy_version or None
         self._prioritized = table.settings.sampler == "prioritized"

@@ -38,6 +38,7 @@ class Evaluation(BaseModel):
     std_return: float
     mean_length: float
     success_rate: float | None = None
+    shaped_return: float | None = None
 
 
 def read_progress(folder: Path) -> Progress | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Gauge
 
+from autoeg.envs import Task
 from autoeg.errors import NotFound, Timeout, Unavailable
 from autoeg.serving import Listen, create_app, serve_http
 from autoeg_learner.evaluator_process import EvaluatorProcess
@@ -29,7 +30,7 @@ def run(
     *,
     client: Client,
     table: str,
-    task: str | None,
+    task: Task | str | None,
     folder: Path,
     steps: int | None,
     seed: int,
@@ -55,7 +56,14 @@ def run(
             evaluation=stack.enter_context(closing(BackgroundLane("evaluation", backlog=1))),
         )
         learner = Learner(
-            settings, opened, folder=folder, seed=seed, steps=steps, evaluator=evaluator, lanes=lanes
+            settings,
+            opened,
+            folder=folder,
+            task=task,
+            seed=seed,
+            steps=steps,
+            evaluator=evaluator,
+            lanes=lanes,
         )
         status.describe(learner)
         watch = stack.enter_context(closing(Watch(opened, tutor, learner.sampling)))
@@ -122,6 +130,7 @@ def _learn(
             if (latest := watch.stats()) is not stats:
                 stats, options = latest, learner.sampling.options()
                 stream.epsilon, stream.beta = options["epsilon"], options["beta"]
+                stream.tolerance = options["tolerance"]
             if not limited and nothing_due(stats):
                 return True
             learner.attend(stats.steps_written)

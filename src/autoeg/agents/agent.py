@@ -51,7 +51,7 @@ class Agent:
     ) -> None:
         self.settings = settings
         self.device = choose_device(settings.device)
-        self.dtype = choose_dtype(settings.precision, self.device)
+        self.dtype = choose_dtype(settings, self.device)
         self.updates = 0
         self.rng = np.random.default_rng(seed)
         self.layout = ObservationLayout.of(observation_space)

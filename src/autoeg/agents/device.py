@@ -1,13 +1,16 @@
 """Where an update runs, in which type, and how its rows get there."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from math import prod
 
 import torch
 from torch import Tensor
 
+from autoeg.agents.settings import AgentSettings
 from autoeg.errors import InvalidInput
 
+_BFLOAT16_PRODUCT = 2**22  # Multiplications. In smaller products its cost per call outweighs its gain.
 _CALLS_BEFORE_CAPTURE = 3  # cuBLAS sets itself up in its first calls, which a graph cannot hold.
 
 
@@ -22,10 +25,13 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """bfloat16 pays only with the CPU's own instructions; a GPU is bound by launches at these sizes."""
-    pays = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and pays) else torch.float32
+def choose_dtype(settings: AgentSettings, device: torch.device) -> torch.dtype:
+    """bfloat16 pays only in large products, with the CPU's own instructions. A GPU is bound by launches."""
+    if settings.precision != "auto":
+        return torch.bfloat16 if settings.precision == "bfloat16" else torch.float32
+    largest = settings.batch_size * max(map(prod, pairwise(settings.hidden_sizes)), default=0)
+    pays = largest >= _BFLOAT16_PRODUCT and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if pays else torch.float32
 
 
 class Staging:

@@ -42,7 +42,7 @@ class AgentSettings(BaseModel):
         description="cpu, cuda, cuda:N, or auto: CUDA if present.",
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
-        "auto", description="Type of the hidden layers' arithmetic. auto: bfloat16 on CPUs that have it."
+        "auto", description="Type of the hidden layers' arithmetic. auto: bfloat16 where it is faster."
     )
 
     @model_validator(mode="after")

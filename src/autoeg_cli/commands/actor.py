@@ -5,6 +5,6 @@ from autoeg_cli.flags import LISTEN, Flags, takes
 def actor(flags: Flags) -> None:
     """Run one actor, which plays the task and writes its steps."""
     from autoeg_cli.services import run_service
-    from autoeg_cli.settings.load import load_settings
+    from autoeg_cli.settings.for_task import load_for_task
 
-    run_service("actor", load_settings(flags))
+    run_service("actor", load_for_task(flags))

@@ -17,6 +17,6 @@ from autoeg_cli.flags import LISTEN, Flags, takes
 def learner(flags: Flags) -> None:
     """Run the learner, which trains on a table and publishes policies."""
     from autoeg_cli.services import run_service
-    from autoeg_cli.settings.load import load_settings
+    from autoeg_cli.settings.for_task import load_for_task
 
-    run_service("learner", load_settings(flags))
+    run_service("learner", load_for_task(flags))

@@ -1,7 +1,7 @@
 from autoeg_cli.flags import LISTEN, Flags, takes
 
 
-@takes("store", "port", "http_port", *LISTEN)
+@takes("store", "port", "http_port", "tutor_url", "tls_ca", *LISTEN)
 def replay(flags: Flags) -> None:
     """Run the replay service alone."""
     from autoeg_cli.services import run_service

@@ -12,7 +12,7 @@ def serve(flags: Flags) -> None:
     settings = load_settings(flags)
     stop = stop_on_signals()
     with Supervisor(settings, stop, say=lambda line: print(line, flush=True)) as supervisor:
-        if supervisor.start_servers("replay", "tutor"):
+        if supervisor.start_servers(with_tutor=True):
             supervisor.start("grafter")
             print_addresses(supervisor.addresses)
         while not stop.wait(0.25):

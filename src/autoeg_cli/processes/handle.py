@@ -33,7 +33,7 @@ class Child:
                 stderr=log,
                 env={name: value for name, value in environ.items() if not name.startswith(PREFIX)},
                 pass_fds=keep_open,
-                start_new_session=True,  # Ctrl-C reaches only the parent, which stops its children in order
+                process_group=0,  # Ctrl-C reaches only the parent, which stops its children in order
             )
         self._reader = threading.Thread(target=self._read_reports, daemon=True)
         self._reader.start()

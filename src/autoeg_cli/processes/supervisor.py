@@ -28,8 +28,9 @@ class Supervisor:
     ) -> None:
         """Children log to files in `logs`, else to our standard error, and inherit `keep_open`."""
         # `settings` is what a child is given: it gains the servers' addresses as they come up.
-        self.settings = settings.model_copy(
-            update={"tutor_url": None, "health_port": None, "tls_ca": settings.tls_ca or settings.tls_cert}
+        self.settings = settings
+        self._tell_children(
+            tutor_url=None, health_port=None, linger=False, tls_ca=settings.tls_ca or settings.tls_cert
         )
         self.addresses: dict[str, str] = {}
         self._stop = stop
@@ -57,19 +58,18 @@ class Supervisor:
         child.configure(self.settings)
         return child
 
-    def start_servers(self, *services: str) -> bool:
-        """Start servers and wait until they listen. False if told to stop first."""
-        servers = [self.start(service) for service in services]
-        while not all(server.addresses for server in servers):
-            self._raise_for_dead()
-            if self._stop.wait(0.02):
+    def start_servers(self, with_tutor: bool) -> bool:
+        """Start replay, and wait until it listens. False if told to stop first."""
+        replay = self.spawn("replay")
+        if with_tutor:  # First, since replay's dashboard needs its address.
+            if not self._await_addresses(self.start("tutor")):
                 return False
-        for server in servers:
-            self.addresses |= server.addresses
-        update: dict[str, object] = {"replay": self.addresses["replay"]}
-        if tutor := self.addresses.get("tutor"):
-            update |= {"tutor_url": tutor, "tutor_port": urlsplit(tutor).port}
-        self.settings = self.settings.model_copy(update=update)
+            url = self.addresses["tutor"]
+            self._tell_children(tutor_url=url, tutor_port=urlsplit(url).port)
+        replay.configure(self.settings)
+        if not self._await_addresses(replay):
+            return False
+        self._tell_children(replay=self.addresses["replay"])
         return True
 
     def check(self) -> None:
@@ -93,6 +93,17 @@ class Supervisor:
         for child in children:
             child.reap(max(0.0, deadline - time.monotonic()))
             self._children.remove(child)
+
+    def _tell_children(self, **values: object) -> None:
+        self.settings = self.settings.model_copy(update=values)
+
+    def _await_addresses(self, server: Child) -> bool:
+        while not server.addresses:
+            self._raise_for_dead()
+            if self._stop.wait(0.02):
+                return False
+        self.addresses = server.addresses | self.addresses
+        return True
 
     def _raise_for_dead(self) -> None:
         dead = [child for child in self._children if child.dead]

@@ -51,6 +51,7 @@ class Summary(BaseModel):
     epsilon: float | None
     eval_return: float
     success_rate: float | None = None
+    shaped_return: float | None = None
     service_share: float | None
 
 
@@ -59,6 +60,7 @@ class RunFolder:
         self.path = path
         self.episodes = path / "episodes.csv"
         self.plot = path / "learning-curve.png"
+        self.events = path / "tensorboard"
         self.logs = path / "logs"
         self.journal = path / "journal"
         self._config = path / "config.toml"
@@ -129,7 +131,7 @@ class RunFolder:
         return _read(Summary, self._summary) if self._summary.exists() else None
 
     def save_summary(self, summary: Summary) -> None:
-        absent = {"success_rate"} if summary.success_rate is None else set()
+        absent = {name for name in ("success_rate", "shaped_return") if getattr(summary, name) is None}
         replace_file(self._summary, f"{summary.model_dump_json(indent=2, exclude=absent)}\n".encode())
 
     def drop_summary(self) -> None:

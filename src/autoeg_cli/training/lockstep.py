@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from threading import Event
 
 from autoeg import envs
+from autoeg.envs.goals import table_arguments
 from autoeg.journal import open_store
 from autoeg_actor.actor import Actor
 from autoeg_cli.settings.model import Settings
@@ -19,18 +20,14 @@ from autoeg_tutor.tutors import Tutors
 def train_in_lockstep(
     settings: Settings, location: str, folder: RunFolder, display: Display, stop: Event
 ) -> Summary | None:
-    task, seed, budget = settings.required_task(), settings.seed, settings.steps or 0
+    task, seed, budget = settings.chosen_task(), settings.seed, settings.steps or 0
     with ExitStack() as stack:
         client = stack.enter_context(embedded.connect(location))
         monitor = Monitor(settings, folder, client, display)
-        monitor.begin()
+        stack.enter_context(monitor.recording())
         env = stack.enter_context(envs.make(task))
-        table = client.table(
-            settings.chosen_table(),
-            observation_space=env.observation_space,
-            action_space=env.action_space,
-            **settings.table_settings(),
-        )
+        arguments = table_arguments(env, settings.hindsight)
+        table = client.table(settings.chosen_table(), **arguments, **settings.table_settings())
         learner = stack.enter_context(
             Learner(settings.learner, table, folder=folder.path, task=task, seed=seed, steps=budget)
         )
@@ -43,7 +40,10 @@ def train_in_lockstep(
 
         step = monitor.first_step
         with table.writer() as writer:
-            actor = Actor(settings.actor, env, writer, seed=[seed, step])
+            actor = Actor(
+                settings.actor, env, writer, seed=[seed, step], extras=arguments.get("extras") or ()
+            )
+            actor.set_run_step(step)
             while step < budget and not stop.is_set():
                 actor.use(learner.policy(), learner.policy_version)
                 ended = actor.step(warming_up=step < settings.actor.warmup_steps)

@@ -2,6 +2,8 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -9,11 +11,12 @@ from autoeg.errors import Conflict
 from autoeg_cli.settings.model import Settings
 from autoeg_cli.training.display import Display, Snapshot
 from autoeg_cli.training.episodes import EpisodeLog, read_rows
+from autoeg_cli.training.events import Events
 from autoeg_cli.training.folder import RunFolder, Summary
 from autoeg_learner.records import read_evaluations, read_progress
 
 if TYPE_CHECKING:
-    from autoeg import Client, Table
+    from autoeg import Client, Stats, Table
 
 _SHOW_SECONDS = 0.5
 _RATE_SAMPLES = 20
@@ -37,9 +40,13 @@ class Monitor:
             )
         self.episodes = EpisodeLog(folder.episodes, stats.episodes_finished if stats else 0)
         self._counts: deque[tuple[float, int]] = deque(maxlen=_RATE_SAMPLES)
+        self._charted_episodes = len(self.episodes.rows)
+        self._charted_evaluations = set(read_evaluations(folder.path))
+        self._charted_step = self.first_step
 
-    def begin(self) -> None:
-        """Record that the run goes ahead with these settings."""
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Record that the run goes ahead with these settings. `show` and `conclude` belong inside."""
         from autoeg.journal import redact
 
         settings, folder = self._settings, self._folder
@@ -52,31 +59,66 @@ class Monitor:
             f"Resuming {what} at step {self.first_step:,}" if self.first_step else f"Training {what}"
         )
         self._display.say(f"run folder: {folder.path}")
+        with closing(Events(folder.events)) as self._events:
+            yield
 
-    def show(self, table: "Table", force: bool = False) -> None:
+    def show(self, table: "Table", last: bool = False) -> None:
         now = time.monotonic()
-        if self._counts and now - self._counts[-1][0] < _SHOW_SECONDS and not force:
+        if self._counts and now - self._counts[-1][0] < _SHOW_SECONDS and not last:
             return
         stats = table.stats()
         self._counts.append((now, stats.steps_written))
         then, steps_then = self._counts[0]
         recent = [row.total_reward for row in self.episodes.rows[-_RECENT_EPISODES:]]
+        rate = (stats.steps_written - steps_then) / (now - then) if now > then else 0.0
+        self._chart(stats, rate, last)
         self._display.show(
             Snapshot(
                 steps=stats.steps_written,
                 budget=self._settings.steps or 0,
-                steps_per_second=(stats.steps_written - steps_then) / (now - then) if now > then else 0.0,
+                steps_per_second=rate,
                 recent_return=fmean(recent) if recent else None,
                 epsilon=stats.epsilon,
                 grafts=stats.grafts_made,
             )
         )
 
+    def _chart(self, stats: "Stats", steps_per_second: float, last: bool) -> None:
+        events, folder = self._events, self._folder.path
+        for row in self.episodes.rows[self._charted_episodes :]:
+            events.add(row.step, {"episode/return": row.total_reward, "episode/length": row.length})
+        self._charted_episodes = len(self.episodes.rows)
+        for each in read_evaluations(folder):
+            if each not in self._charted_evaluations:
+                self._charted_evaluations.add(each)
+                events.add(
+                    each.step,
+                    {
+                        "evaluation/return": each.mean_return,
+                        "evaluation/success_rate": each.success_rate,
+                        "evaluation/shaped_return": each.shaped_return,
+                    },
+                )
+        if stats.steps_written > self._charted_step or last:
+            self._charted_step = step = stats.steps_written
+            events.add(step, {"run/steps_per_second": steps_per_second})
+            if stats.epsilon is not None:
+                events.add(step, {"grafting/epsilon": stats.epsilon, "grafting/grafts": stats.grafts_made})
+            if progress := read_progress(folder):
+                events.add(
+                    step,
+                    {
+                        "learner/critic_loss": progress.critic_loss,
+                        "learner/service_share": progress.service_share,
+                    },
+                )
+        events.flush()
+
     def conclude(self, table: "Table") -> Summary | None:
         """Record the last episodes. The summary, if the learner finished."""
         while self.episodes.follow(table):
             pass
-        self.show(table, force=True)
+        self.show(table, last=True)
         settings, stats, progress = self._settings, table.stats(), read_progress(self._folder.path)
         if not (progress and progress.finished and progress.step >= (settings.steps or 0)):
             return None
@@ -92,5 +134,6 @@ class Monitor:
             epsilon=stats.epsilon,
             eval_return=evaluation.mean_return,
             success_rate=evaluation.success_rate,
+            shaped_return=evaluation.shaped_return,
             service_share=progress.service_share,
         )

@@ -1,10 +1,9 @@
 """Decide a run's settings, and find out before anything is written whether it can start."""
 
-from pathlib import Path
-from urllib.parse import parse_qsl, urlencode, urlsplit
-
+from autoeg import journal
 from autoeg.errors import Conflict, InvalidInput
 from autoeg_cli.faults import require_train_extra
+from autoeg_cli.settings.for_task import resolve_for_task
 from autoeg_cli.settings.load import resolve
 from autoeg_cli.settings.model import Settings
 from autoeg_cli.settings.sources import Source, from_values
@@ -24,7 +23,7 @@ _FREE_TO_CHANGE = (
 
 
 def settings_for_new_run(given: Source) -> Settings:
-    settings = resolve(from_values(_TRAIN_DEFAULTS, "train") | given)
+    settings = resolve_for_task(from_values(_TRAIN_DEFAULTS, "train") | given)
     if settings.steps is None:
         raise InvalidInput("a run needs a budget: give --steps a number")
     if settings.lockstep and settings.actors > 1:
@@ -57,12 +56,9 @@ def settings_for(folder: RunFolder, given: Source) -> Settings:
 
 
 def check_can_start(settings: Settings) -> None:
-    task = settings.required_task()
-    require_train_extra("torch", "matplotlib")
-    from autoeg import envs, journal
-
-    envs.make(task).close()
-    if "://" in settings.location:
+    settings.required_task()
+    require_train_extra("torch", "matplotlib", "tensorboard")
+    if journal.is_url(settings.location):
         journal.open_store(settings.location, "replay").close()
 
 
@@ -70,11 +66,4 @@ def own_location(settings: Settings, folder: RunFolder) -> str:
     """Where this run's journals live: a part of the store that no other run uses."""
     if settings.store is None:
         return str(folder.journal)
-    if settings.location == ":memory:":
-        return settings.location
-    run = f"run-{folder.identity().id}"
-    if "://" not in settings.location:
-        return str(Path(settings.location, run))
-    query = dict(parse_qsl(urlsplit(settings.location).query))
-    query["prefix"] = f"{query['prefix']}-{run}" if "prefix" in query else run
-    return f"{settings.location.partition('?')[0]}?{urlencode(query)}"
+    return journal.part_of(settings.location, f"run-{folder.identity().id}")

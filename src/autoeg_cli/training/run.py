@@ -50,6 +50,11 @@ def train_run(given: Source, display: Display, stop: Event) -> Summary | None:
 
 
 def _outcome(summary: Summary) -> str:
-    success = "" if summary.success_rate is None else f", success {summary.success_rate:.0%}"
-    grafts = f", {summary.grafts:,} grafts" if summary.epsilon is not None else ""
-    return f"Finished {summary.steps:,} steps: evaluation return {summary.eval_return:,.1f}{success}{grafts}."
+    parts = [f"evaluation return {summary.eval_return:,.1f}"]
+    if summary.shaped_return is not None:
+        parts.append(f"shaped return {summary.shaped_return:,.1f}")
+    if summary.success_rate is not None:
+        parts.append(f"success {summary.success_rate:.0%}")
+    if summary.epsilon is not None:
+        parts.append(f"{summary.grafts:,} grafts")
+    return f"Finished {summary.steps:,} steps: {', '.join(parts)}."

@@ -1,7 +1,7 @@
 """Train with each service in its own process."""
 
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -31,16 +31,17 @@ def train_as_processes(
     folder.logs.mkdir(exist_ok=True)
     placed = settings.model_copy(update={"store": SecretStr(location), "out": folder.path})
     grafting = settings.table.grafting
-    with Supervisor(placed, stop, display.say, folder.logs, keep_open=[lock]) as supervisor:
+    with ExitStack() as stack:
+        supervisor = stack.enter_context(Supervisor(placed, stop, display.say, folder.logs, keep_open=[lock]))
         learner = supervisor.spawn("learner")
         workers = [learner, *(supervisor.spawn("actor", f"actor {n + 1}") for n in range(settings.actors))]
         if grafting:
             workers.append(supervisor.spawn("grafter"))
-        if not supervisor.start_servers("replay", *(["tutor"] if grafting else [])):
+        if not supervisor.start_servers(with_tutor=grafting):
             return None
-        with connect(supervisor.settings) as client, connect(supervisor.settings, _CALL_SECONDS) as watcher:
-            monitor = Monitor(settings, folder, client, display)
-            monitor.begin()
+        client = stack.enter_context(connect(supervisor.settings))
+        monitor = Monitor(settings, folder, client, display)
+        with monitor.recording(), connect(supervisor.settings, _CALL_SECONDS) as watcher:
             folder.save_identity(folder.identity().model_copy(update={"addresses": supervisor.addresses}))
             display.say(f"dashboard: {supervisor.addresses['dashboard']}")
             for worker in workers:

@@ -140,6 +140,10 @@ def test_bfloat16_keeps_small_differences_between_large_values():
     assert agent.errors().tolist() == [[0.25], [0.25]]
 
 
+def test_small_networks_stay_in_float32_which_is_faster_for_them():
+    assert make().dtype == make(hidden_sizes=(400, 300), batch_size=16).dtype == torch.float32
+
+
 def test_one_update_worked_by_hand():
     settings = PLAIN | {
         "hidden_sizes": (1,),
