@@ -1,19 +1,14 @@
 """A real redis-server of the test's own, on loopback."""
 
 import shutil
-import socket
 import subprocess
 import time
 
 import redis
 
+from tests.support.ports import free_port
+
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class RedisServer:

@@ -1,7 +1,7 @@
 """Keeps a table's memory and its journal in step.
 
 Two locks, always taken in this order. `ordering` is held for a whole commit, so commits happen one at
-a time. `changed` guards the memory, and is let go while the journal syncs, so sampling never waits for a disk.
+a time. `changed` guards the memory, and is let go while the journal syncs, so no sample waits for a disk.
 """
 
 import logging
@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from autoeg.errors import Conflict, Error, NotFound, Unavailable
+from autoeg.errors import Conflict, Error, JournalFull, NotFound, Unauthorized, Unavailable
 from autoeg.journal import Commit, Journal, Store
-from autoeg_replay import storage
+from autoeg_replay import masses, storage
 from autoeg_replay.contents import Contents, Counts
+from autoeg_replay.handover import hand_over
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,9 @@ class Committer:
         """Why this table is no longer served."""
         self.doubt: Error | None = None
         """Why the journal may not match the memory."""
-        self.must_reload = False
+        self.must_reload = self.fenced = False
+        self.full = False
+        """The store refused a commit for want of room, and has taken no steps or grafts since."""
         self.saved_usage = storage.to_json(contents.limiter.usage)
 
     def end(self, reason: Error) -> None:
@@ -56,8 +59,10 @@ class Committer:
                 yield self.contents
             except _Fenced as error:
                 log.error("%s; this replay no longer serves it", error)
-                self.end(Conflict(*error.args))
-                raise Conflict(*error.args) from None
+                self.fenced = True
+                # Clients keep their steps and try again, as the new owner may get this one's address.
+                self.end(Unavailable(*error.args))
+                raise Unavailable(*error.args) from None
 
     def commit(
         self, commit: Commit, counts: Counts | None = None, apply: Callable[[], None] | None = None
@@ -69,8 +74,13 @@ class Committer:
             usage = storage.to_json(contents.limiter.usage)
         commit.values[storage.COUNTS], commit.values[storage.USAGE] = storage.to_json(counts), usage
         contents.ledger.write_to(commit)
+        adds = any(stream != masses.STREAM for stream, _, _ in commit.append)
+        # A table that evicts needs no more room, though a record may go only some commits later.
+        wraps = not contents.settings.is_queue and counts.steps_written > counts.steps_stored
+        commit.bounded = wraps or not adds
         with self._journal_call():
             self.journal.commit(commit)
+        self.full = self.full and not adds
         contents.ledger.saved()
         self.saved_usage = usage
         with self.changed:
@@ -88,9 +98,13 @@ class Committer:
             yield
         except Conflict as error:
             raise _Fenced(*error.args) from None
-        except Unavailable as error:
-            self.doubt = error
+        except JournalFull:
+            self.full = True
             raise
+        except (Unavailable, Unauthorized) as error:
+            # The store's password is not the client's fault, and its writers should keep trying.
+            self.doubt = Unavailable(*error.args)
+            raise Unavailable(*error.args) from None
 
     def verify(self) -> None:
         """Within turn(): notices another owner, or a store that lost commits, without waiting for a write."""
@@ -101,28 +115,27 @@ class Committer:
     def _recover(self) -> None:
         self.verify()
         if self.must_reload:
-            name = self.journal.name
-            log.warning(
-                'table "%s": the journal and the memory may differ; rebuilding from the journal', name
-            )
-            self.journal = self.store.claim(name)
-            try:
-                contents = storage.load(self.journal)
-            except Unavailable:
-                raise
-            except Error as error:
-                self.end(error)
-                raise
-            if contents is None:
-                self.end(NotFound(f'table "{name}" is gone: its store came back without it'))
-                self.check()
-            assert contents is not None
+            log.warning('table "%s" may differ from its journal: rebuilding it', self.journal.name)
+            contents = self._reload()
             with self.changed:
-                # Waiting calls count themselves out on the limiter that they counted themselves in on.
-                self.contents.limiter.usage = contents.limiter.usage
-                contents.limiter, self.contents = self.contents.limiter, contents
-                self.changed.notify_all()
-        self.doubt, self.must_reload = None, False
+                commit = hand_over(self.contents, contents)
+                self.contents = contents
+            self.commit(commit)
+        self.doubt = None
+
+    def _reload(self) -> Contents:
+        try:
+            with self._journal_call():
+                contents = storage.load(self.journal)
+            if contents is None:
+                raise NotFound("it is gone from the store, which lost it, or where another owner deleted it")
+        except (Unavailable, JournalFull):
+            raise
+        except Error as error:
+            log.error('table "%s": %s', self.journal.name, error)
+            self.end(error)
+            raise
+        return contents
 
 
 class _Fenced(Exception):

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from autoeg.errors import Error, InvalidInput, JournalDamaged, NotFound, Unavailable
-from autoeg.journal import Store
+from autoeg.errors import Conflict, Error, InvalidInput, JournalDamaged, NotFound, Unavailable
+from autoeg.journal import Journal, Store
 from autoeg.limits import MAX_TABLES, check_name
 from autoeg.schema import Schema
 from autoeg_replay import storage, upkeep
@@ -21,8 +21,8 @@ class Tables:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._tables: dict[str, Table] = {}
-        # A damaged table is refused by name and left untouched; the others are served.
-        self._damaged: dict[str, str] = {}
+        # A table that cannot be loaded is refused by name and left untouched; the others are served.
+        self._refused: dict[str, Error] = {}
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._store_problem: Error | None = None
@@ -31,20 +31,27 @@ class Tables:
 
     def load(self) -> None:
         for name in self.store.names():
-            self._load(name)
+            if empty := self._load(name):
+                empty.delete()
         self._loaded = True
         self._upkeep.start()
 
-    def _load(self, name: str) -> None:
-        journal = self.store.claim(name)
+    def _load(self, name: str) -> Journal | None:
+        """Returns the journal if it holds no table."""
         try:
+            journal = self.store.claim(name)
             contents = storage.load(journal)
         except JournalDamaged as error:
-            log.error("%s", error)
-            self._damaged[name] = str(error)
+            self._refused[name] = JournalDamaged(f"{error}. Restore it from a backup, or delete the table.")
+        except InvalidInput as error:
+            self._refused[name] = error
         else:
-            if contents:
-                self._tables[name] = Table(self.store, journal, contents)
+            if contents is None:
+                return journal
+            self._tables[name] = Table(self.store, journal, contents)
+            return None
+        log.error('table "%s": %s', name, self._refused[name])
+        return None
 
     def _check_open(self) -> None:
         if not self._loaded or self._closing.is_set():
@@ -69,14 +76,14 @@ class Tables:
 
     def names(self) -> list[str]:
         self._check_open()
-        return sorted([*(table.spec.table.name for table in self.all()), *self._damaged])
+        return sorted([*(table.spec.table.name for table in self.all()), *self._refused])
 
     def get(self, name: str, table_id: str = "") -> Table:
         self._check_open()
         table = self._tables.get(name)
         if table is None or isinstance(table.committer.ended, NotFound):
-            if name in self._damaged:
-                raise JournalDamaged(f"{self._damaged[name]}. Restore it from a backup, or delete the table.")
+            if name in self._refused:
+                raise type(self._refused[name])(*self._refused[name].args)
             check_name("the table name", name)
             raise NotFound("it was deleted" if table_id else "there is none. Give its spaces to create it.")
         if table_id and table_id != table.spec.table.id:
@@ -88,32 +95,34 @@ class Tables:
             try:
                 table = self.get(name, table_id)
             except NotFound:
-                if table_id:
+                if table_id or not schema:
                     raise
-                # An earlier owner may have made it since we loaded, or our own commit may have landed unanswered.
-                if schema and name in self.store.names():
-                    self._load(name)
-                if schema and name not in self.names():
-                    return self._create(name, schema, settings)
+                if created := self._create(name, schema, settings):
+                    return created
                 table = self.get(name)
             table.reopen(schema, settings)
             return table
 
-    def _create(self, name: str, schema: Schema, settings: Mapping[str, Any]) -> Table:
-        if len(self._tables) >= MAX_TABLES:
+    def _create(self, name: str, schema: Schema, settings: Mapping[str, Any]) -> Table | None:
+        """None if the store has it already: from an earlier owner, or our own commit that went unanswered."""
+        if len(self.all()) >= MAX_TABLES:
             raise InvalidInput(f"replay is at its limit of {MAX_TABLES:,} tables: delete one")
+        if any(table.committer.fenced for table in self.all()):
+            raise Conflict("another replay took over this one's store: connect to that one")
         self.check_store()
         contents = new_contents(name, schema, settings)
-        table = Table(self.store, self.store.claim(name), contents)
+        if not (journal := self._load(name)):
+            return None
+        table = Table(self.store, journal, contents)
         table.save_spec(contents.settings)
         self._tables[name] = table
         return table
 
     def delete(self, name: str, table_id: str = "") -> None:
         with self._lock:
-            if name in self._damaged:
+            if name in self._refused:
                 self.store.claim(name).delete()
-                del self._damaged[name]
+                del self._refused[name]
             else:
                 self.get(name, table_id).delete()
                 del self._tables[name]
