@@ -1,20 +1,26 @@
-"""The replay service as one running thing: its store, gRPC and REST."""
+"""The replay service as one running thing: its store, gRPC, REST and the dashboard."""
 
 from contextlib import ExitStack
 from typing import Self
 
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
+
 from autoeg.journal import open_store
-from autoeg.serving import Listen, serve_http
+from autoeg.serving import Listen, create_app, serve_http
 from autoeg.tutor import Tutor
+from autoeg_replay import rest
+from autoeg_replay.dashboard import routes as dashboard
+from autoeg_replay.dashboard.callers import WatchedService
+from autoeg_replay.dashboard.history import Recorder
 from autoeg_replay.grpc_server import serve_grpc
-from autoeg_replay.rest import replay_app
-from autoeg_replay.service import ReplayService
+from autoeg_replay.metrics import ReplayMetrics
 from autoeg_replay.tables import Tables
 from autoeg_replay.warm_up import warm_up
 
 
 class ReplayServer:
-    """Serves while its block runs. Port 0 picks a free port."""
+    """Serves while its block runs. Port 0 picks a free port. The dashboard shows the state of `tutor`."""
 
     def __init__(
         self,
@@ -33,19 +39,29 @@ class ReplayServer:
         with ExitStack() as stack:
             tables = Tables(open_store(self._store, "replay"))
             stack.callback(tables.close)
-            service = ReplayService(tables)
+            service = WatchedService(tables)
+            recorder = Recorder(service)
             # Ports first: probes answer during a long load, and a busy port takes no table from its owner.
             self.url = stack.enter_context(
-                serve_http(replay_app(service, self._listen), self._listen, self._http_port)
+                serve_http(self._app(service, recorder), self._listen, self._http_port)
             ).url
             self.address = self._listen.local_address(
                 stack.enter_context(serve_grpc(service, self._listen, self._port))
             )
             warm_up()
             tables.load()
+            stack.enter_context(recorder.running())
             stack.callback(tables.close)  # Again, so that waiting calls are woken before the ports close.
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def _app(self, service: WatchedService, recorder: Recorder) -> FastAPI:
+        registry = CollectorRegistry()
+        registry.register(ReplayMetrics(service.tables))
+        app = create_app("replay", self._listen, service.tables.problem, registry)
+        app.include_router(rest.routes(service))
+        app.include_router(dashboard.routes(service, recorder, self._tutor))
+        return app

@@ -1,0 +1,1 @@
+"""The dashboard: a static page, and the numbers that it polls."""
