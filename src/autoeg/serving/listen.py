@@ -3,12 +3,13 @@
 import base64
 import hmac
 import ipaddress
-import re
 import socket
 from fnmatch import fnmatchcase
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+
+from autoeg.serving.tokens import check_token
 
 
 class Listen(BaseModel):
@@ -30,13 +31,7 @@ class Listen(BaseModel):
     @field_validator("token")
     @classmethod
     def _fits_in_a_header(cls, token: SecretStr | None) -> SecretStr | None:
-        if token is None:
-            return None
-        # A secret read from a file usually ends in a newline.
-        text = token.get_secret_value().strip()
-        if not re.fullmatch(r"[!-~]+", text):
-            raise ValueError("a token is one or more printable ASCII characters, with no spaces")
-        return SecretStr(text)
+        return None if token is None else SecretStr(check_token(token.get_secret_value()))
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
