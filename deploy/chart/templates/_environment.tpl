@@ -46,7 +46,7 @@
 {{- $url := $root.Values.redis.url | default (printf "redis://%s:6379" (include "autoeg.host" (list $root "redis"))) }}
 {{- if not (regexMatch "^[a-z+]+://[^/?]" $url) }}
 {{- fail "redis.url is no URL: write redis://[USER@]HOST[:PORT][/DB]" }}
-{{- else if regexMatch "://[^@]*:[^@]*@|[?&]password=" $url }}
+{{- else if regexMatch "://[^@]*:[^@]*@|[?&][a-z_]*password=[^$]" $url }}
 {{- fail "redis.url holds a password, which every reader of the pods would see: use redis.passwordSecret" }}
 {{- else if regexMatch "[?&]prefix=" $url }}
 {{- fail "redis.url holds a prefix, but the chart gives each shard its own: leave it out" }}
