@@ -13,6 +13,7 @@ catalogue="
 actionlint       actionlint          -                 actionlint
 chromedriver     -                   chromium-driver   -
 chromium         -                   chromium          -
+curl             curl                curl              curl
 docker-compose   docker-compose      -                 docker-compose
 etcd             etcd                etcd-server       etcd
 grpcurl          grpcurl             -                 grpcurl
@@ -40,14 +41,15 @@ from_conda() {
 
 from_apt() {
     has apt-get || return
-    if [ "$(id -u)" = 0 ]; then
+    # Installing a server's package would start it, and at every boot.
+    if [ "$(id -u)" = 0 ] && [[ ! $2 =~ -server|prometheus ]]; then
         apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2"
     else
         unpack_debs "$@"
     fi
 }
 
-# Without root: download the package and the dependencies that the system lacks, and run it from .tools.
+# Download the package and the dependencies that the system lacks, and run it from .tools.
 unpack_debs() {
     local root="$tools/apt/$2" deb program
     local apt=(apt-get -qq -o Dir::State::lists="$tools/apt/lists" -o Dir::Cache="$root/cache" -o Debug::NoLocking=1)

@@ -1,6 +1,6 @@
 """Runs containers as local processes.
 
-Only host names, ports, bind addresses and paths are changed: onto loopback, free ports and a temporary folder.
+Only host names, ports, bind addresses and paths are changed: onto loopback and a temporary folder.
 """
 
 import os
