@@ -6,18 +6,22 @@ ARGS ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --editable
-TEST_TOOLS := redis-server
+TEST_TOOLS := redis-server redis-cli valkey-server chromium curl grpcurl node docker-compose helm promtool actionlint
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: train test lint format docs
+.PHONY: train test check-deploy lint format docs
 
 train: .venv/has-train
 	$(BIN)/autoeg train $(TASK) --steps $(STEPS) $(ARGS)
 
-test: .venv/has-dev
+test: .venv/has-dev .tools/node/node_modules
 	scripts/fetch_tools.sh $(TEST_TOOLS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 $(ARGS)
+
+check-deploy: .venv/has-dev
+	scripts/fetch_tools.sh redis-server helm kubectl etcd kube-apiserver
+	$(BIN)/pytest tests/deploy/check_*.py $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -33,6 +37,13 @@ format: .venv/has-dev
 
 docs: .venv/has-dev
 	$(BIN)/python scripts/settings_reference.py
+
+.tools/node/node_modules: examples/node/package.json
+	scripts/fetch_tools.sh node npm
+	mkdir -p .tools/node
+	cp $< .tools/node/
+	npm install --prefix .tools/node --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("AutoEG needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

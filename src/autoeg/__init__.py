@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from autoeg.client.table import Table
     from autoeg.client.writer import Writer
     from autoeg.episodes import Episode, Graft, Grafting, GraftReceipt, Policy, Segment
-    from autoeg.options import SampleOptions, TableSettings
+    from autoeg.options import Hindsight, SampleOptions, TableSettings
     from autoeg.record import Record
     from autoeg.stats import Stats
     from autoeg.tutor import Tutor
@@ -35,7 +35,7 @@ _LAZY = {
     "client.table": ["Table"],
     "client.writer": ["Writer"],
     "episodes": ["Episode", "Graft", "Grafting", "GraftReceipt", "Policy", "Segment"],
-    "options": ["SampleOptions", "TableSettings"],
+    "options": ["Hindsight", "SampleOptions", "TableSettings"],
     "record": ["Record"],
     "stats": ["Stats"],
     "tutor": ["Tutor"],
@@ -51,6 +51,7 @@ __all__ = [
     "Graft",
     "GraftReceipt",
     "Grafting",
+    "Hindsight",
     "InvalidInput",
     "JournalDamaged",
     "JournalFull",

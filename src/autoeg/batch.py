@@ -28,6 +28,10 @@ class Batch:
     weight: NDArray[np.float32]
     synthetic: NDArray[np.bool_]
     extras: dict[str, Any]
+    relabelled: NDArray[np.bool_] | None = None
+    """Which rows got a new goal. None without hindsight."""
+    step_rewards: NDArray[np.float32] | None = None
+    """If asked for: the n_step rewards behind each row, and NaN past its window's end."""
 
     @classmethod
     def from_columns(cls, schema: Schema, columns: Mapping[str, Array]) -> Self:
@@ -43,6 +47,8 @@ class Batch:
             columns["weight"],
             columns["synthetic"],
             schema.extras.nest(columns),
+            columns.get("relabelled"),
+            columns.get("step_rewards"),
         )
 
     def __len__(self) -> int:
@@ -61,4 +67,6 @@ class Batch:
             self.weight[rows],
             self.synthetic[rows],
             rows_of(self.extras, rows) if self.extras else {},
+            None if self.relabelled is None else self.relabelled[rows],
+            None if self.step_rewards is None else self.step_rewards[rows],
         )

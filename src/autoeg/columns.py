@@ -1,4 +1,7 @@
-"""Arrays to and from the wire's columns. Images stay compressed, as object arrays of frames, until a reader needs them."""
+"""Arrays to and from the wire's columns.
+
+Images stay compressed, as object arrays of frames, until a reader needs them.
+"""
 
 import math
 from collections.abc import Iterable, Mapping

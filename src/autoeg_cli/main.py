@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from autoeg_cli.commands import actor, evaluate, grafter, learner, replay, serve, status, train, tutor
+from autoeg_cli.commands import (
+    actor,
+    datasets,
+    evaluate,
+    grafter,
+    learner,
+    replay,
+    serve,
+    status,
+    study,
+    train,
+    tutor,
+)
 from autoeg_cli.faults import explain
 
 app = typer.Typer(
@@ -18,7 +30,10 @@ app = typer.Typer(
 )
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(study.study)
 app.command()(status.status)
+app.command("import")(datasets.import_)
+app.command()(datasets.export)
 app.command()(serve.serve)
 app.command()(replay.replay)
 app.command()(actor.actor)

@@ -42,6 +42,26 @@ def choose(contents: Contents, options: SampleOptions, batches: int, rng: Rng) -
     return cursors
 
 
+def weigh(contents: Contents, options: SampleOptions) -> float:
+    """This shard's part of all that choose() would draw from, were the shards one table."""
+    steps = contents.steps
+    if not steps.count:
+        return 0.0
+    if options.whole_episodes:
+        rows = steps.whole_rows()
+        first, counts = np.zeros_like(rows), np.ones_like(rows)
+    elif options.length or options.stack:
+        rows = np.flatnonzero(steps.episodes["id"])
+        first, stop = _start_range(contents, options, rows)
+        counts = np.maximum(stop - first, 0)
+    else:
+        return contents.masses.total if contents.masses else steps.count
+    if not contents.masses:
+        return float(counts.sum())
+    paths_at = steps.episodes["base"][rows] + first + 1
+    return float(kernels.sum_runs(steps.paths, contents.masses.of, paths_at, counts).sum())
+
+
 def _real(contents: Contents, options: SampleOptions, count: int, rng: Rng) -> Array | None:
     steps = contents.steps
     if not steps.count or (contents.masses and not contents.masses.total):

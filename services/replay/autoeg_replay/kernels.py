@@ -41,7 +41,8 @@ SEGMENT = np.dtype(
         *((name, "<f8") for name in ("worst_seam", "total_reward", "gain", "epsilon")),
     ]
 )
-# A cursor points at one step. Cursors are int32 arrays whose first axis holds these; SEGMENT_AT is -1 on a real step.
+# A cursor points at one step. Cursors are int32 arrays whose first axis holds these.
+# SEGMENT_AT is -1 on a real step.
 ROW, OFFSET, SEGMENT_AT = 0, 1, 2
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -55,7 +56,7 @@ def kernel(function: Function) -> Function:
 def extend_paths(
     paths: Array, used: int, places: Array, episodes: Array, chunks: Array, rows: Array, ids: Array
 ) -> tuple[int, int, int]:
-    """Links chunks to their episodes until `paths` is full. Returns the chunks done, and the entries used and lacking."""
+    """Links chunks to episodes until `paths` is full. Returns chunks done, and entries used and lacking."""
     capacity, at = len(places), 0
     for index in range(len(chunks)):
         chunk, row = chunks[index], rows[index]
@@ -124,7 +125,7 @@ def cursors_at(places: Array, slots: Array) -> Array:
 def walk(
     episodes: Array, segments: Array, starts: Array, width: int, cross_seams: bool
 ) -> tuple[Array, Array]:
-    """Cursors to `width` steps on from each start, as (3, width, start), and how many exist. The last one repeats."""
+    """Cursors to `width` steps from each start, as (3, width, start), and their count. The last repeats."""
     count = starts.shape[1]
     cursors, available = np.empty((3, width, count), np.int32), np.ones(count, np.int64)
     for index in range(count):
@@ -145,7 +146,7 @@ def walk(
 
 @kernel
 def locate(paths: Array, episodes: Array, rows: Array, offsets: Array) -> tuple[Array, Array, Array]:
-    """For each step: where its observation is, its slot (which holds its next observation), and its ending."""
+    """For each step: where its observation is, its slot (which holds the next one), and its ending."""
     count = len(rows)
     before, slots, endings = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.uint8)
     for index in range(count):

@@ -1,4 +1,4 @@
-"""The one sampling pipeline: choose steps, lay out sequences, cut n-step windows, sum and gather."""
+"""The one sampling pipeline: choose steps and goals, judge each step, cut n-step windows, sum and gather."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array
+from autoeg.hindsight import has_goals, put_goals
 from autoeg.limits import MAX_REPLY_BYTES, MAX_SAMPLED_STEPS
 from autoeg.options import SampleOptions
-from autoeg.returns import sum_windows
-from autoeg_replay import kernels
+from autoeg.returns import as_sequences, sum_windows
+from autoeg_replay import goals, kernels
 from autoeg_replay.choosing import choose
 from autoeg_replay.contents import Contents
 from autoeg_replay.kernels import OFFSET, ROW, SEGMENT_AT
@@ -42,12 +43,21 @@ def check(contents: Contents, options: SampleOptions, batches: int) -> None:
                 )
     if (options.rows if settings.is_queue else options.length or 1) > settings.capacity:
         raise InvalidInput(f"the request needs more steps at once than the capacity of {settings.capacity:,}")
+    has_rule = settings.hindsight and settings.hindsight.tolerance is not None
+    if options.tolerance is not None and (not has_rule or options.UNJUDGED):
+        raise InvalidInput("tolerance needs a table with a declared rule: Hindsight(tolerance=...)")
+    if settings.hindsight and options.relabel and not has_rule and not options.UNJUDGED:
+        raise InvalidInput(
+            "its hindsight has no rule: open it with Hindsight(tolerance=...) or "
+            "Hindsight(compute_reward=...), or sample with relabel=False"
+        )
     _check_size(contents, options, batches * options.rows)
 
 
 def _check_size(contents: Contents, options: SampleOptions, rows: int) -> None:
     schema = contents.schema
     nbytes = rows * (schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes)
+    nbytes *= options.n_step if options.UNJUDGED else 1
     if rows * options.n_step > MAX_SAMPLED_STEPS or nbytes > MAX_REPLY_BYTES:
         raise InvalidInput(
             f"a sample of {rows * options.n_step:,} steps and {nbytes:,} bytes is past the limit of "
@@ -58,16 +68,20 @@ def _check_size(contents: Contents, options: SampleOptions, rows: int) -> None:
 def sample(
     contents: Contents, options: SampleOptions, batches: int, rng: np.random.Generator
 ) -> Sample | None:
+    if options.cross_seams and has_goals(contents.schema):
+        # Across a seam the goal changes, and the rewards with it.
+        options = options.model_copy(update={"cross_seams": False})
     starts = choose(contents, options, batches, rng)
     if starts is None:
         return None
     cursors, lengths = _lay_out(contents, options, starts)
-    columns = _gather(contents, options, cursors)
+    chosen = None
+    if contents.settings.hindsight and (options.relabel or options.tolerance is not None):
+        chosen = goals.choose(contents, cursors, lengths, options.relabel, rng)
+    columns = _gather(contents, options, cursors, chosen)
     columns["weight"] = np.repeat(_weights(contents, starts), lengths)
-    if options.length:
-        columns = {
-            name: values.reshape(-1, options.length, *values.shape[1:]) for name, values in columns.items()
-        }
+    if "available" not in columns:
+        columns = as_sequences(columns, options.length)
     masses = contents.masses
     total, smallest = (masses.total, masses.smallest) if masses else (contents.steps.count, 1.0)
     return Sample(
@@ -103,23 +117,32 @@ def _weights(contents: Contents, starts: Array) -> Array:
     return weights
 
 
-def _gather(contents: Contents, options: SampleOptions, cursors: Array) -> dict[str, Array]:
+def _gather(
+    contents: Contents, options: SampleOptions, cursors: Array, chosen: goals.Goals | None
+) -> dict[str, Array]:
     steps, schema, count = contents.steps, contents.schema, cursors.shape[1]
     windows, available = kernels.walk(
         steps.episodes, contents.grafts.segments, cursors, options.n_step, options.cross_seams
     )
     rows, offsets = windows[ROW].ravel(), windows[OFFSET].ravel()
     before, slots, endings = kernels.locate(steps.paths, steps.episodes, rows, offsets)
-    rewards = steps.columns["reward"].take(slots).reshape(-1, count)
-    terminated = (endings & kernels.TERMINATED).view(bool)
-    reward, discount, last = sum_windows(rewards, terminated.reshape(-1, count), available, options.gamma)
-
+    reward = steps.columns["reward"].take(slots)
+    terminated, truncated = (endings & kernels.TERMINATED).view(bool), endings >= kernels.TRUNCATED
     first, synthetic = slots[:count], cursors[SEGMENT_AT] >= 0
-    columns = {
-        "reward": reward,
-        "discount": discount,
+
+    last: Array | slice
+    if chosen and options.UNJUDGED:
+        columns = {"reward": reward, "available": available, "goal": chosen.values}
+        last, with_extras = slice(None), slots
+    else:
+        if chosen:
+            outcome = reward, terminated, truncated
+            reward, terminated, truncated = goals.judge(contents, chosen, options.tolerance, slots, outcome)
+        columns, last = sum_windows(reward, terminated, available, options)
+        with_extras = first
+    columns |= {
         "terminated": terminated[last],
-        "truncated": endings[last] >= kernels.TRUNCATED,
+        "truncated": truncated[last],
         "id": np.where(synthetic, -1, contents.ids_of(first)),
         "synthetic": synthetic,
     }
@@ -130,12 +153,16 @@ def _gather(contents: Contents, options: SampleOptions, cursors: Array) -> dict[
     for field in schema.observation.fields:
         columns[field.name] = steps.columns[field.name].take(seen, axis=0)
         columns[f"next_{field.name}"] = steps.columns[field.name].take(next_seen, axis=0)
-    for field in (*schema.action.fields, *schema.extras.fields):
-        columns[field.name] = steps.columns[field.name].take(first, axis=0)
+    for part, at in ((schema.action, first), (schema.extras, with_extras)):
+        columns |= {field.name: steps.columns[field.name].take(at, axis=0) for field in part.fields}
+    if contents.settings.hindsight:
+        columns["relabelled"] = chosen.relabelled if chosen else np.zeros(count, bool)
+    if chosen and not options.UNJUDGED:
+        put_goals(columns, chosen.values, bool(options.stack))
     return columns
 
 
 def _stack(contents: Contents, rows: Array, offsets: Array, depth: int) -> Array:
-    """Where the `depth` observations up to each offset are. The episode's first one repeats, as Gymnasium pads."""
+    """Where the `depth` observations up to each offset are. The first one repeats, as Gymnasium pads."""
     earlier = np.maximum(offsets[:, None] + np.arange(1 - depth, 1), 0)
     return contents.steps.paths[contents.steps.episodes["base"][rows, None] + earlier]  # type: ignore[no-any-return]

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
 
 from autoeg.batch import Batch
-from autoeg.client.reader import Reader
+from autoeg.client.reader import Source
 from autoeg.client.session import WAIT_SLICE, deadline_after, time_left
 from autoeg.errors import Error, InvalidInput, Timeout, Unavailable
 from autoeg.limits import MIB
@@ -20,17 +20,17 @@ _IN_FLIGHT = 2
 
 
 class BatchStream:
-    """Yields batches for ever. `beta` and `epsilon` may be set while it runs.
+    """Yields batches for ever. `beta`, `epsilon` and `tolerance` may be set while it runs.
 
     After a Timeout, next() can be called again.
     """
 
     def __init__(
-        self, reader: Reader, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
+        self, reader: Source, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
     ) -> None:
         if prefetch < 0:
             raise InvalidInput(f"prefetch is {prefetch}: give a number of batches, or 0 for none")
-        self.beta, self.epsilon = options.beta, options.epsilon
+        self.beta, self.epsilon, self.tolerance = options.beta, options.epsilon, options.tolerance
         self._reader, self._schema, self._options, self._timeout = reader, schema, options, timeout
         row_bytes = schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes
         self._in_flight = min(_IN_FLIGHT, prefetch)
@@ -42,7 +42,7 @@ class BatchStream:
         self._at = self._size = 0
         self._began = time.monotonic()
         self._closed = False
-        reader.streams += 1
+        reader.count_streams(1)
 
     def __iter__(self) -> Self:
         return self
@@ -65,7 +65,11 @@ class BatchStream:
         if self._in_flight:
             message = self._await_prefetched(count, deadline)
         else:
-            message = self._fetch(self._next_options(), 1, deadline)
+            try:
+                message = self._fetch(self._next_options(), 1, deadline)
+            except (Timeout, Unavailable):
+                self._rewind()
+                raise
         self._message, self._at, self._size = message, 0, len(message)
 
     def _batches_to_ask(self) -> int:
@@ -108,26 +112,26 @@ class BatchStream:
             )
 
     def _next_options(self) -> SampleOptions:
-        changes = {"epsilon": self.epsilon}
+        changes = {"epsilon": self.epsilon, "tolerance": self.tolerance}
         if self._options.seed is not None:
             changes["seed"] = (self._options.seed + self._messages * 0x9E3779B97F4A7C15) % 2**64
         self._messages += 1
         return self._options.model_copy(update=changes)
 
     def _fetch(self, options: SampleOptions, count: int, deadline: float) -> Batch:
-        return Batch.from_columns(self._schema, self._reader.fetch(options, count, deadline)[0])
+        return Batch.from_columns(self._schema, self._reader.fetch(options, count, deadline).columns)
 
     def close(self) -> None:
         if not self._closed:
             self._closed, self._size = True, 0
-            self._reader.streams -= 1
+            self._reader.count_streams(-1)
             self._pool.shutdown(wait=False, cancel_futures=True)
             self._reader.send_priorities()
 
     def __del__(self) -> None:
         # Leaving a `for` loop drops the stream without closing it.
         if not getattr(self, "_closed", True):
-            self._reader.streams -= 1
+            self._reader.count_streams(-1)
 
     def __enter__(self) -> Self:
         return self

@@ -3,12 +3,15 @@
 import atexit
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from autoeg.client.session import Session
+from autoeg.client.shards.calls import MAX_SHARDS, ask_each
+from autoeg.client.shards.table import ShardedTable
 from autoeg.client.table import Table
 from autoeg.client.transport import GrpcTransport, Transport
 from autoeg.errors import InvalidInput
@@ -19,7 +22,7 @@ from autoeg.v1 import replay_pb2 as pb
 
 
 def connect(
-    address: str = "localhost:7400",
+    address: str | Sequence[str] = "localhost:7400",
     *,
     timeout: float = 30.0,
     token: str | None = None,
@@ -27,16 +30,29 @@ def connect(
 ) -> "Client":
     """A client of the replay service. Its calls reconnect by themselves for up to `timeout` seconds.
 
+    Several addresses, in a list or joined by commas, are shards: always give them in the same order.
     `token` defaults to AUTOEG_TOKEN. `tls_ca`, a PEM file of trusted certificates, turns TLS on.
     """
-    return Client(GrpcTransport(address, token or os.environ.get("AUTOEG_TOKEN"), tls_ca), timeout)
+    addresses = [part.strip() for part in (address.split(",") if isinstance(address, str) else address)]
+    if not 0 < len(addresses) <= MAX_SHARDS or len(set(addresses)) < len(addresses):
+        raise InvalidInput(f"the address is {address!r:.200}: give 1 to {MAX_SHARDS} different addresses")
+    transports = [GrpcTransport(one, token, tls_ca) for one in addresses]
+    return Client(
+        transports, timeout, partial(connect, addresses, timeout=timeout, token=token, tls_ca=tls_ca)
+    )
 
 
 class Client:
     """Safe to share between threads, but not across a fork."""
 
-    def __init__(self, transport: Transport, timeout: float = 30.0) -> None:
-        self._session = Session(transport, timeout)
+    def __init__(
+        self,
+        transport: Transport | list[Any],
+        timeout: float = 30.0,
+        reconnect: "partial[Client] | None" = None,
+    ) -> None:
+        transports = transport if isinstance(transport, list) else [transport]
+        self._sessions = [Session(one, timeout, reconnect) for one in transports]
         self._process = os.getpid()
         # A program that forgets to close still delivers its last steps.
         atexit.register(self.close)
@@ -55,25 +71,34 @@ class Client:
         request = pb.OpenTableRequest(table=pb.TableRef(name=check_name("the table name", name)))
         if observation_space is not None and action_space is not None:
             request.schema.CopyFrom(Schema(observation_space, action_space, extras, reward_dtype).proto)
-        elif observation_space is not None or action_space is not None or extras is not None:
+        elif (
+            observation_space is not None
+            or action_space is not None
+            or extras is not None
+            or reward_dtype != "float32"
+        ):
             raise InvalidInput(f'table "{name}": give both observation_space and action_space, or no spaces')
-        request.settings_json = json.dumps(TableSettings.parse(f'table "{name}"', settings).given())
-        return Table(self._session, self._session.call("OpenTable", request).spec)
+        given = TableSettings.parse(f'table "{name}"', settings)
+        if len(self._sessions) > 1:
+            return ShardedTable.open(self._sessions, request, given)
+        request.settings_json = json.dumps(given.given())
+        return Table(self._sessions[0], self._sessions[0].call("OpenTable", request).spec, given.hindsight)
 
     def tables(self) -> list[str]:
-        return list(self._session.call("ListTables", pb.ListTablesRequest()).names)
+        answers = ask_each(self._sessions, "ListTables", pb.ListTablesRequest())
+        return sorted({name for answer in answers if answer for name in answer.names})
 
     def close(self) -> None:
         """Delivers what its writers still hold, then disconnects."""
-        session = self._session
-        if session.closed.is_set() or os.getpid() != self._process:
+        if self._sessions[0].closed.is_set() or os.getpid() != self._process:
             return
         atexit.unregister(self.close)
         with ExitStack() as stack:
-            stack.callback(session.transport.close)
-            stack.callback(session.closed.set)
-            for close in [*session.before_close, *(writer.close for writer in list(session.writers))]:
-                stack.callback(close)
+            for session in self._sessions:
+                stack.callback(session.transport.close)
+                stack.callback(session.closed.set)
+                for close in [*session.before_close, *(writer.close for writer in list(session.writers))]:
+                    stack.callback(close)
 
     def __enter__(self) -> Self:
         return self

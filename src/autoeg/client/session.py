@@ -1,26 +1,38 @@
 """What a client's tables, writers and streams share: a name, a transport, and patience."""
 
 import math
+import os
 import secrets
+import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from autoeg.client.transport import Transport
-from autoeg.errors import Timeout, Unavailable
+from autoeg.errors import InvalidInput, Timeout, Unavailable
 
 if TYPE_CHECKING:
+    from autoeg.client.connection import Client
     from autoeg.client.writer import Writer
 
 # Long waits are made of short ones, so that Ctrl-C, close() and a vanished caller all take effect soon.
 WAIT_SLICE = 1.0
 RETRY_PAUSE = 0.1
+# As a deadline: one try, with no wait.
+NOW = 0.0
 _GRACE = 10.0
 
 
 def deadline_after(timeout: float | None) -> float:
-    return math.inf if timeout is None else time.monotonic() + timeout
+    if timeout is None:
+        return math.inf
+    if not (isinstance(timeout, int | float | np.number) and timeout >= 0):
+        raise InvalidInput(f"timeout is {timeout!r}: give seconds, 0 or more, or None")
+    return time.monotonic() + float(timeout)
 
 
 def time_left(deadline: float, most: float) -> float:
@@ -28,10 +40,14 @@ def time_left(deadline: float, most: float) -> float:
 
 
 class Session:
-    def __init__(self, transport: Transport, timeout: float) -> None:
+    def __init__(self, transport: Transport, timeout: float, reconnect: "partial[Client] | None") -> None:
+        deadline_after(timeout)
         self.transport, self.timeout = transport, timeout
-        self.name = secrets.token_hex(8)
+        self.reconnect = reconnect
+        self.name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
         self.writers: set[Writer] = set()
+        # By table id, for Table.add_episode: each costs a thread and a stream.
+        self.idle_writers: dict[str, list[Writer]] = {}
         self.before_close: set[Callable[[], None]] = set()
         self.closed = threading.Event()
 
@@ -63,9 +79,3 @@ class Session:
             response = self.call(method, request)
             if response.ListFields() or time.monotonic() >= deadline:
                 return response
-
-    def flush_writers(self, table_id: str, deadline: float) -> None:
-        """Lets a client sample what it has just written."""
-        for writer in list(self.writers):
-            if writer.table_id == table_id:
-                writer.flush_unless_held(deadline)

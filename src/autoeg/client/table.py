@@ -2,59 +2,96 @@
 
 import json
 import math
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from multiprocessing.context import get_spawning_popen
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 from autoeg.batch import Batch
 from autoeg.client.batches import BatchStream
-from autoeg.client.reader import Reader
+from autoeg.client.reader import Reader, Source, check_priorities
 from autoeg.client.session import Session, deadline_after
 from autoeg.client.transport import check_size
 from autoeg.client.writer import Writer
 from autoeg.episodes import Episode, Graft, Grafting, GraftReceipt, Policy, read_episodes
-from autoeg.errors import InvalidInput
+from autoeg.errors import Error, InvalidInput
 from autoeg.limits import MAX_PAGE, MAX_POLICY_BYTES
-from autoeg.options import SampleOptions, TableSettings
+from autoeg.options import Hindsight, SampleOptions, TableSettings, UnjudgedOptions
 from autoeg.schema import Schema
 from autoeg.stats import Stats
 from autoeg.v1 import replay_pb2 as pb
+
+if TYPE_CHECKING:
+    from autoeg.client.connection import Client
+    from autoeg.client.upload import Upload
 
 
 class Table:
     """Made by Client.table(). Safe to share between threads."""
 
-    def __init__(self, session: Session, spec: pb.TableSpec) -> None:
+    def __init__(self, session: Session, spec: pb.TableSpec, hindsight: Hindsight | None = None) -> None:
         self.name = spec.table.name
         self.schema = Schema.from_proto(spec.schema)
         self.observation_space = self.schema.observation.space
         self.action_space = self.schema.action.space
         self.settings = TableSettings.model_validate_json(spec.settings_json)
         self._session, self._ref, self._what = session, spec.table, f'table "{self.name}"'
-        self._reader = Reader(session, spec.table, self.settings)
-        self._episode_writers = threading.local()
+        self._spec = spec
+        self._own_reader = Reader(session, spec.table, self.schema, self.settings)
+        self._reader: Source = self._own_reader
+        self._keep_functions(hindsight)
+        self._idle_writers = session.idle_writers.setdefault(spec.table.id, [])
 
     def __repr__(self) -> str:
         return f"Table({self.name!r})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The copy connects by itself. Only a spawned child gets the token: a pickle may be a file."""
+        connect = self._connector()
+        return _reopen, (
+            connect if get_spawning_popen() else partial(connect, token=None),
+            self.name,
+            self._functions,
+        )
+
+    def reopen(self) -> "Table":
+        """The same table on a new connection, as a forked process needs."""
+        return _reopen(self._connector(), self.name, self._functions)
+
+    def _connector(self) -> "partial[Client]":
+        if self._session.reconnect is None:
+            raise Error(f"{self._what}: it lives inside this process, so no other can reach it")
+        return self._session.reconnect
+
+    def _keep_functions(self, hindsight: Hindsight | None) -> None:
+        self._functions = self._own_reader.functions = (
+            hindsight if hindsight and hindsight.compute_reward else None
+        )
+
     def configure(self, **settings: Any) -> None:
-        """Changes samples_per_insert, min_size, slack or grafting, for every client, at once."""
-        given = TableSettings.parse(self._what, settings).given()
-        request = pb.OpenTableRequest(table=self._ref, settings_json=json.dumps(given))
+        """Changes samples_per_insert, min_size, slack, grafting or hindsight, for every client, at once."""
+        given = TableSettings.parse(self._what, settings)
+        request = pb.OpenTableRequest(table=self._ref, settings_json=json.dumps(given.given()))
         self.settings = TableSettings.model_validate_json(
             self._session.call("OpenTable", request).spec.settings_json
         )
+        if "hindsight" in settings:
+            self._keep_functions(given.hindsight)
 
     def stats(self) -> Stats:
-        response = self._session.call("GetStats", pb.GetStatsRequest(table=self._ref))
+        return self._stats(None)
+
+    def _stats(self, deadline: float | None) -> Stats:
+        response = self._session.call("GetStats", pb.GetStatsRequest(table=self._ref), deadline)
         return Stats.model_validate_json(response.stats_json)
 
     def delete(self) -> None:
         self._session.call("DeleteTable", pb.DeleteTableRequest(table=self._ref))
 
     def writer(self, *, paced: bool = True, timeout: float | None = None) -> Writer:
-        """`paced=False` is for imports, which the rate limiter ignores. `timeout` defaults to the client's."""
+        """`paced=False` is for imports, outside the rate limiter. `timeout` defaults to the client's."""
         patience = self._session.timeout if timeout is None else timeout
         return Writer(self._session, self._ref, self.schema, self.settings, paced, patience)
 
@@ -62,11 +99,21 @@ class Table:
         self, observations: Any, actions: Any, rewards: Any, terminated: bool = False, **more: Any
     ) -> None:
         """Writer.add_episode, then a wait for the acknowledgement."""
-        mine = self._episode_writers
-        if not hasattr(mine, "writer"):
-            mine.writer = self.writer()
-        mine.writer.add_episode(observations, actions, rewards, terminated, **more)
-        mine.writer.flush()
+        try:
+            writer = self._idle_writers.pop()
+        except IndexError:
+            writer = self.writer()
+        try:
+            writer.add_episode(observations, actions, rewards, terminated, **more)
+            writer.flush()
+        finally:
+            self._idle_writers.append(writer)
+
+    def upload(self) -> "Upload":
+        """All-or-nothing writing, for imports."""
+        from autoeg.client.upload import Upload
+
+        return Upload(self._session, self._ref, self.schema)
 
     def sample(self, batch_size: int, *, timeout: float | None = 30.0, **options: Any) -> Batch:
         """One batch. `options` are SampleOptions: n_step, gamma, beta, seed, stack, synthetic and others."""
@@ -95,19 +142,25 @@ class Table:
     ) -> SampleOptions:
         if "whole_episodes" in options:
             raise InvalidInput(f"{self._what}: call sample_episodes() for whole episodes")
-        return SampleOptions.parse(
+        return (UnjudgedOptions if self._functions else SampleOptions).parse(
             self._what, {**options, "batch_size": batch_size, "whole_episodes": whole_episodes}
         )
 
     def _sample(self, options: SampleOptions, timeout: float | None) -> tuple[Batch, Iterable[int]]:
-        arrays, response = self._reader.fetch(options, 1, deadline_after(timeout))
+        fetched = self._reader.fetch(options, 1, deadline_after(timeout))
         if self._reader.prioritized:
-            arrays["weight"] **= options.beta
-        return Batch.from_columns(self.schema, arrays), response.episode_lengths
+            fetched.columns["weight"] **= options.beta
+        return Batch.from_columns(self.schema, fetched.columns), fetched.episode_lengths
 
     def update_priorities(self, ids: Any, priorities: Any) -> None:
         """Ids of evicted or grafted rows are ignored. A priority of 0 is never drawn."""
-        self._reader.update_priorities(ids, priorities)
+        try:
+            if not self._reader.prioritized:
+                raise InvalidInput(f'priorities need sampler="prioritized", not "{self.settings.sampler}"')
+            update = check_priorities(ids, priorities)
+        except InvalidInput as error:
+            raise InvalidInput(f"{self._what}: {error}") from None
+        self._reader.update_priorities(*update)
 
     def episode_page(
         self,
@@ -119,10 +172,10 @@ class Table:
         partial: bool = False,
     ) -> list[Episode]:
         """The next whole, finished episodes by number; with `partial`, all that are stored, by id."""
-        if after < 0 or not 1 <= limit <= MAX_PAGE:
-            raise InvalidInput(f"{self._what}: after must be 0 or more, and limit from 1 to {MAX_PAGE:,}")
+        if not 1 <= check_cursor("limit", limit) <= MAX_PAGE:
+            raise InvalidInput(f"{self._what}: limit is {limit}: use 1 to {MAX_PAGE:,}")
         request = pb.ListEpisodesRequest(
-            table=self._ref, after=after, limit=limit, data=data, partial=partial
+            table=self._ref, after=check_cursor("after", after), limit=limit, data=data, partial=partial
         )
         return read_episodes(self.schema, self._session.poll("ListEpisodes", request, wait))
 
@@ -146,7 +199,7 @@ class Table:
         return [GraftReceipt(receipt.added, receipt.graft_steps, receipt.steps) for receipt in receipts]
 
     def grafts(self, after: int = 0) -> Iterator[Graft]:
-        request = pb.ListGraftsRequest(table=self._ref, after=after, limit=1000)
+        request = pb.ListGraftsRequest(table=self._ref, after=check_cursor("after", after), limit=1000)
         while page := self._session.call("ListGrafts", request).grafts:
             yield from map(Graft.from_proto, page)
             request.after = page[-1].id
@@ -161,6 +214,18 @@ class Table:
         )
 
     def policy(self, newer_than: int = 0, *, wait: float = 0.0) -> Policy | None:
-        request = pb.GetPolicyRequest(table=self._ref, newer_than=newer_than)
+        request = pb.GetPolicyRequest(table=self._ref, newer_than=check_cursor("newer_than", newer_than))
         policy = self._session.poll("GetPolicy", request, wait).policy
         return Policy(policy.version, policy.data, policy.step) if policy.version else None
+
+
+def _reopen(connect: Callable[[], "Client"], name: str, functions: Hindsight | None) -> Table:
+    table = connect().table(name)
+    table._keep_functions(functions)
+    return table
+
+
+def check_cursor(name: str, value: Any) -> int:
+    if not (isinstance(value, Integral) and 0 <= int(value) < 2**63):
+        raise InvalidInput(f"{name} is {value!r}: give a whole number, 0 or more")
+    return int(value)

@@ -10,6 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from autoeg import errors
 from autoeg.limits import MAX_REQUEST_BYTES
+from autoeg.serving.tokens import authorization
 from autoeg.v1 import replay_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["ReplayService"]
@@ -25,6 +26,8 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.use_local_subchannel_pool", 1),
+    # A restarted container comes back at another address.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
 ]
@@ -49,7 +52,8 @@ class GrpcTransport:
         if not address or "://" in address:
             raise errors.InvalidInput(f"the address is {address!r}: write HOST:PORT, with replay's gRPC port")
         self.address = address
-        self.metadata = (("authorization", f"Bearer {token.strip()}"),) if token else None
+        header = authorization(token)
+        self.metadata = (("authorization", header),) if header else None
         self._process = os.getpid()
         if tls_ca is None:
             self._channel = grpc.insecure_channel(address, _OPTIONS)
@@ -73,7 +77,7 @@ class GrpcTransport:
     def method(self, name: str) -> Any:
         if os.getpid() != self._process:
             raise errors.Error(
-                "this client was made before a fork: call autoeg.connect() in the child process"
+                "this client was made before a fork, which gRPC does not survive: spawn the child"
             )
         return self._methods[name]
 

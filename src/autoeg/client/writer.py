@@ -20,6 +20,7 @@ from autoeg.v1 import replay_pb2 as pb
 
 MESSAGE_BYTES = 4 * MIB
 MESSAGE_STEPS = 8192
+_CLOSING_PATIENCE_SECONDS = 1.0
 PRIORITY = Field("priority", (), np.dtype(np.float32), (), (np.asarray(0.0), np.asarray(np.inf)))
 _HIGHEST_PRIORITY = np.float32(np.nan).tobytes()
 _FLAG = Field("terminated or truncated", (), np.dtype(bool), ())
@@ -79,8 +80,16 @@ class Writer:
         """Whether the last acknowledged steps were synced to disk."""
         return self._sender.durable
 
+    @property
+    def stuck(self) -> bool:
+        """Whether replay is down or full, or holds this writer back."""
+        return self._sender.obstacle is not None
+
+    def is_open(self, lane: int = 0) -> bool:
+        return lane in self._lanes
+
     def reset(self, observation: Any, policy_version: int | None = None, *, lane: int = 0) -> None:
-        """Starts an episode. A writer has one open episode per lane; one left unfinished is kept, as truncated."""
+        """Starts an episode. Each lane has one open episode; one left unfinished is kept, as truncated."""
         try:
             self._lanes[lane] = _start(lane, self._encode_observation(observation), policy_version)
         except InvalidInput as error:
@@ -99,7 +108,7 @@ class Writer:
         lane: int = 0,
         wait: bool = True,
     ) -> None:
-        """Adds a step. It waits while the writer's buffer is full, unless `wait` is false: see make_room()."""
+        """Adds a step. It waits while the buffer is full, unless `wait` is false: see make_room()."""
         try:
             episode = self._lanes.get(lane)
             if episode is None:
@@ -141,7 +150,7 @@ class Writer:
         priorities: Any = None,
         policy_version: int | None = None,
     ) -> None:
-        """Adds a whole episode, with one more observation than actions. It is truncated unless it terminated."""
+        """Adds a whole episode: one more observation than actions. Unless terminated, it is truncated."""
         schema = self._schema
         try:
             length = len(rewards) if hasattr(rewards, "__len__") else 0
@@ -207,18 +216,21 @@ class Writer:
         if sender.acknowledged < taken:
             sender.wait_until(lambda: sender.acknowledged >= taken, deadline_after(self._timeout))
 
-    def flush_unless_held(self, deadline: float) -> None:
+    def flush_unless_held(self, deadline: float, unless_down: bool) -> None:
         """For a reader of the same client, which may be just what a held-back writer waits for."""
         sender, taken = self._sender, self._taken
+        excuse = Error if unless_down else Timeout
         if sender.acknowledged < taken:
             with suppress(Error):  # The writer's own calls report it.
                 sender.wait_until(
-                    lambda: sender.acknowledged >= taken or isinstance(sender.obstacle, Timeout),
+                    lambda: sender.acknowledged >= taken or isinstance(sender.obstacle, excuse),
                     max(deadline, deadline_after(self._timeout)),
                 )
 
     def close(self) -> None:
         """Flushes, and lets go. If the flush times out, the writer stays open and keeps its steps."""
+        # Its readers may have stopped with it, and then the limiter would make these steps wait in vain.
+        self._sender.hurry_at = deadline_after(_CLOSING_PATIENCE_SECONDS)
         try:
             self.flush()
         except Error:

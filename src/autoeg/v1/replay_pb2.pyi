@@ -116,23 +116,25 @@ class GetStatsResponse(_message.Message):
     def __init__(self, stats_json: _Optional[str] = ...) -> None: ...
 
 class Chunk(_message.Message):
-    __slots__ = ("lane", "offset", "length", "terminated", "truncated", "policy_version")
+    __slots__ = ("lane", "offset", "length", "terminated", "truncated", "policy_version", "unfinished")
     LANE_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
     lane: int
     offset: int
     length: int
     terminated: bool
     truncated: bool
     policy_version: int
-    def __init__(self, lane: _Optional[int] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., terminated: bool = ..., truncated: bool = ..., policy_version: _Optional[int] = ...) -> None: ...
+    unfinished: bool
+    def __init__(self, lane: _Optional[int] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., terminated: bool = ..., truncated: bool = ..., policy_version: _Optional[int] = ..., unfinished: bool = ...) -> None: ...
 
 class WriteRequest(_message.Message):
-    __slots__ = ("table", "writer", "sequence", "chunks", "columns", "client", "unpaced", "wait_seconds", "close")
+    __slots__ = ("table", "writer", "sequence", "chunks", "columns", "client", "unpaced", "wait_seconds", "close", "held", "publish", "hurry")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     WRITER_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +144,9 @@ class WriteRequest(_message.Message):
     UNPACED_FIELD_NUMBER: _ClassVar[int]
     WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CLOSE_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIELD_NUMBER: _ClassVar[int]
+    PUBLISH_FIELD_NUMBER: _ClassVar[int]
+    HURRY_FIELD_NUMBER: _ClassVar[int]
     table: TableRef
     writer: str
     sequence: int
@@ -151,7 +156,10 @@ class WriteRequest(_message.Message):
     unpaced: bool
     wait_seconds: float
     close: bool
-    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., writer: _Optional[str] = ..., sequence: _Optional[int] = ..., chunks: _Optional[_Iterable[_Union[Chunk, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., client: _Optional[str] = ..., unpaced: bool = ..., wait_seconds: _Optional[float] = ..., close: bool = ...) -> None: ...
+    held: bool
+    publish: bool
+    hurry: bool
+    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., writer: _Optional[str] = ..., sequence: _Optional[int] = ..., chunks: _Optional[_Iterable[_Union[Chunk, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., client: _Optional[str] = ..., unpaced: bool = ..., wait_seconds: _Optional[float] = ..., close: bool = ..., held: bool = ..., publish: bool = ..., hurry: bool = ...) -> None: ...
 
 class WriteResponse(_message.Message):
     __slots__ = ("durable", "window")
@@ -162,7 +170,7 @@ class WriteResponse(_message.Message):
     def __init__(self, durable: bool = ..., window: _Optional[int] = ...) -> None: ...
 
 class SampleOptions(_message.Message):
-    __slots__ = ("batch_size", "n_step", "gamma", "seed", "length", "whole_episodes", "stack", "synthetic_share", "natural_share", "epsilon", "newest_grafts", "cross_seams", "paced")
+    __slots__ = ("batch_size", "n_step", "gamma", "seed", "length", "whole_episodes", "stack", "synthetic_share", "natural_share", "epsilon", "newest_grafts", "cross_seams", "paced", "tolerance", "relabel", "unjudged", "step_rewards")
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_STEP_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
@@ -176,6 +184,10 @@ class SampleOptions(_message.Message):
     NEWEST_GRAFTS_FIELD_NUMBER: _ClassVar[int]
     CROSS_SEAMS_FIELD_NUMBER: _ClassVar[int]
     PACED_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    RELABEL_FIELD_NUMBER: _ClassVar[int]
+    UNJUDGED_FIELD_NUMBER: _ClassVar[int]
+    STEP_REWARDS_FIELD_NUMBER: _ClassVar[int]
     batch_size: int
     n_step: int
     gamma: float
@@ -189,7 +201,11 @@ class SampleOptions(_message.Message):
     newest_grafts: int
     cross_seams: bool
     paced: bool
-    def __init__(self, batch_size: _Optional[int] = ..., n_step: _Optional[int] = ..., gamma: _Optional[float] = ..., seed: _Optional[int] = ..., length: _Optional[int] = ..., whole_episodes: bool = ..., stack: _Optional[int] = ..., synthetic_share: _Optional[float] = ..., natural_share: bool = ..., epsilon: _Optional[float] = ..., newest_grafts: _Optional[int] = ..., cross_seams: bool = ..., paced: bool = ...) -> None: ...
+    tolerance: float
+    relabel: bool
+    unjudged: bool
+    step_rewards: bool
+    def __init__(self, batch_size: _Optional[int] = ..., n_step: _Optional[int] = ..., gamma: _Optional[float] = ..., seed: _Optional[int] = ..., length: _Optional[int] = ..., whole_episodes: bool = ..., stack: _Optional[int] = ..., synthetic_share: _Optional[float] = ..., natural_share: bool = ..., epsilon: _Optional[float] = ..., newest_grafts: _Optional[int] = ..., cross_seams: bool = ..., paced: bool = ..., tolerance: _Optional[float] = ..., relabel: bool = ..., unjudged: bool = ..., step_rewards: bool = ...) -> None: ...
 
 class SampleRequest(_message.Message):
     __slots__ = ("table", "options", "batches", "client", "wait_seconds", "priorities", "reader", "sequence")
@@ -224,6 +240,30 @@ class SampleResponse(_message.Message):
     total_mass: float
     smallest_mass: float
     def __init__(self, columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., batches: _Optional[int] = ..., episode_lengths: _Optional[_Iterable[int]] = ..., total_mass: _Optional[float] = ..., smallest_mass: _Optional[float] = ...) -> None: ...
+
+class WeighRequest(_message.Message):
+    __slots__ = ("table", "options", "client", "priorities", "starved")
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_FIELD_NUMBER: _ClassVar[int]
+    PRIORITIES_FIELD_NUMBER: _ClassVar[int]
+    STARVED_FIELD_NUMBER: _ClassVar[int]
+    table: TableRef
+    options: SampleOptions
+    client: str
+    priorities: Priorities
+    starved: bool
+    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., options: _Optional[_Union[SampleOptions, _Mapping]] = ..., client: _Optional[str] = ..., priorities: _Optional[_Union[Priorities, _Mapping]] = ..., starved: bool = ...) -> None: ...
+
+class WeighResponse(_message.Message):
+    __slots__ = ("mass", "smallest_mass", "credit")
+    MASS_FIELD_NUMBER: _ClassVar[int]
+    SMALLEST_MASS_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    mass: float
+    smallest_mass: float
+    credit: float
+    def __init__(self, mass: _Optional[float] = ..., smallest_mass: _Optional[float] = ..., credit: _Optional[float] = ...) -> None: ...
 
 class Priorities(_message.Message):
     __slots__ = ("ids", "values")

@@ -1,0 +1,1 @@
+"""One table over several replay shards, behind the same calls."""
