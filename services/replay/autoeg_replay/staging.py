@@ -1,5 +1,6 @@
-"""Turns waiting writes into one commit. The table changes only once the journal has it, but for eviction."""
+"""Turns waiting writes into a commit. But for eviction, the table changes only once the journal has it."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,6 @@ from autoeg.fields import Array
 from autoeg.journal import Commit
 from autoeg_replay import kernels, ledger, storage
 from autoeg_replay.contents import Contents, WriterState
-from autoeg_replay.masses import mass_of
 from autoeg_replay.records import Record, Write
 
 
@@ -20,15 +20,16 @@ class Staging:
         self.steps = self.nbytes = 0
         self._writers: dict[str, WriterState | None] = {}
         self._abandoned: list[int] = []
-        self._staged: list[tuple[Write, Array, int]] = []
-        self._records: list[Record] = []
+        self._staged: list[tuple[Write, Array]] = []
+        self.records: deque[Record] = deque()
+        self._paced: list[tuple[str, int]] = []
 
     def fits(self, write: Write) -> bool:
         """Whether `write` can share this commit."""
         settings = self._contents.settings
         return not self._writers or (
             not settings.is_queue
-            and self.steps + write.steps <= settings.capacity
+            and self.steps + write.steps <= self._contents.commit_steps
             and self.nbytes + write.nbytes <= min(settings.capacity_bytes or 2**25, 2**25)
         )
 
@@ -46,15 +47,20 @@ class Staging:
             self._writers[request.writer] = None
             return
         counts, lanes = replace(self.counts), dict(known.lanes) if known else {}
+        abandoned: list[int] = []
+        resumed = bool(known and known.resumed)
+        # A failover can lose acknowledged writes. What follows them must not join what came before.
+        if request.sequence > (known.sequence if known else 0) + 1:
+            abandoned, lanes, resumed = [episode for episode, *_ in lanes.values()], {}, True
         rewards = np.add.reduceat(
             write.columns["reward"], np.cumsum([0, *write.lengths[:-1]]), dtype=np.float64
         )
-        chunks, abandoned = [], []
+        chunks = []
         for chunk, reward in zip(request.chunks, rewards.tolist(), strict=True):
             offset, length = chunk.offset, chunk.length
             episode, expected, total, version = lanes.pop(chunk.lane, (0, 0, 0.0, 0))
-            # An unknown writer may be one that was silent for too long, and goes on with its episode.
-            if offset and offset != expected and (known or episode):
+            # An episode may start partway: in an import, or from a writer whose earlier writes are gone.
+            if offset and offset != expected and (episode or (known and not resumed and not request.held)):
                 raise InvalidInput(
                     f"a chunk starts at step {offset} of lane {chunk.lane}, "
                     + (f"whose episode has {expected} steps" if episode else "which has no open episode")
@@ -70,11 +76,13 @@ class Staging:
                 episode = counts.episodes_started = counts.episodes_started + 1
             ending = kernels.TERMINATED * chunk.terminated + kernels.TRUNCATED * chunk.truncated
             counts.steps_written += length
-            if ending:
-                counts.episodes_finished += 1
+            number = 0
+            if chunk.unfinished:
+                ending = kernels.TRUNCATED
+            elif ending:
+                number = counts.episodes_finished = counts.episodes_finished + 1
             else:
                 lanes[chunk.lane] = episode, offset + length, total + reward, version
-            number = counts.episodes_finished if ending else 0
             chunks.append(
                 (episode, offset, length, ending, number, counts.steps_written, version, total + reward)
             )
@@ -82,9 +90,10 @@ class Staging:
         paced = 0 if request.unpaced else min(write.steps, past_warm_up)
         counts.steps_paced += paced
         self.counts = counts
-        self._writers[request.writer] = WriterState(request.sequence, lanes)
+        self._writers[request.writer] = WriterState(request.sequence, lanes, resumed=resumed)
         self._abandoned += abandoned
-        self._staged.append((write, np.array(chunks, kernels.CHUNK), paced))
+        self._staged.append((write, np.array(chunks, kernels.CHUNK)))
+        self._paced.append((request.client, paced))
         self.steps += write.steps
         self.nbytes += write.nbytes
 
@@ -104,42 +113,42 @@ class Staging:
         if self.steps:
             self.counts.next_id = int(ids[-1]) + 1
         self.counts.steps_stored = contents.steps.count + self.steps
-        for write, chunks, _ in self._staged:
+        for write, chunks in self._staged:
             record, ids = Record(ids[: write.steps], chunks, self._columns(write)), ids[write.steps :]
             # Where single episodes can be removed, each has records of its own.
             shared = contents.settings.eviction == "oldest" and not contents.settings.is_queue
-            self._records += [record] if shared else record.by_chunk(contents.layout)
+            self.records += [record] if shared else record.by_chunk(contents.layout)
+        self._staged.clear()
 
     def _columns(self, write: Write) -> dict[str, Array]:
         columns = dict(write.columns)
         if self._contents.masses:
-            usage = self._contents.limiter.usage
             priorities = columns.pop("priority", np.full(write.steps, np.nan, np.float32))
-            masses, given = mass_of(priorities, self._contents.settings.alpha), ~np.isnan(priorities)
-            usage.highest_mass = max(usage.highest_mass, float(masses.max(initial=0, where=given)))
-            columns["mass"] = np.where(given, masses, np.float32(usage.highest_mass))
+            columns["mass"] = self._contents.masses_of_new_steps(priorities)
         return columns
 
     def commit(self) -> Commit | None:
         if not self._writers:
             return None
-        commit = Commit([(ledger.STREAM, record.position, record.to_bytes()) for record in self._records])
+        commit = Commit([(ledger.STREAM, record.position, record.to_bytes()) for record in self.records])
+        self.put_writers(commit)
+        return commit
+
+    def put_writers(self, commit: Commit) -> None:
         for name, writer in self._writers.items():
             storage.put_writer(commit, name, writer)
-        return commit
 
     def apply(self) -> None:
         contents = self._contents
-        for record in self._records:
-            contents.add(record)
+        while self.records:  # Each is let go at once, so that a large import is never in memory twice.
+            contents.add(self.records.popleft())
         for episode in self._abandoned:
-            contents.steps.abandon(episode)
+            contents.abandon(episode)
+        contents.shed_excess()
         for name, writer in self._writers.items():
             contents.writers.pop(name, None)
             if writer:
                 contents.writers[name] = writer
-        for write, _, paced in self._staged:
-            contents.limiter.wrote(
-                contents.settings, paced, contents.limiter.others_read(write.request.client)
-            )
+        for client, paced in self._paced:
+            contents.limiter.wrote(contents.settings, paced, contents.limiter.others_read(client))
             contents.limiter.starved = False

@@ -16,8 +16,10 @@ DELIVERY_KEPT_SECONDS = 600.0
 
 def tend(table: Table) -> None:
     committer = table.committer
+    table.writing.imports.drop_silent()
     with committer.turn() as contents:
         commit = Commit()
+        table.writing.forget_closed()
         writers = _silent_writers(table, contents)
         for name, writer in writers.items():
             storage.put_writer(commit, name, writer)
@@ -30,7 +32,7 @@ def tend(table: Table) -> None:
                 del contents.deliveries[name]
             for name, writer in writers.items():
                 for episode, *_ in contents.writers.pop(name).lanes.values():
-                    contents.steps.abandon(episode)
+                    contents.abandon(episode)
                 if writer:
                     contents.writers[name] = writer
 

@@ -4,15 +4,18 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from autoeg.errors import Error, InvalidInput, Timeout
+from autoeg.errors import Conflict, Error, InvalidInput, Timeout
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay.committer import Committer
 from autoeg_replay.contents import Contents
+from autoeg_replay.imports import Imports
 from autoeg_replay.records import Write, check_write
 from autoeg_replay.staging import Staging
 
 # While nobody reads, a rate-limited table still keeps its writers on a leash, since a reader may come.
 _IDLE_WINDOW = 1024
+# The first copy of a resent write may still be waiting when its writer closes, for a minute at most.
+_CLOSED_SECONDS = 120.0
 
 
 @dataclass(eq=False)
@@ -28,11 +31,35 @@ class Writing:
         self._committer = committer
         self._pending: deque[_Pending] = deque()
         self.last_seen: dict[str, float] = {}
+        self.imports = Imports(committer)
+        # For each writer that closed lately: the sequence of its `close`, and when that came.
+        self._closed: dict[str, tuple[int, float]] = {}
+
+    def forget_closed(self) -> None:
+        for writer, (_, when) in list(self._closed.items()):
+            if time.monotonic() - when > _CLOSED_SECONDS:
+                del self._closed[writer]
+
+    def _came_after_close(self, request: pb.WriteRequest) -> bool:
+        return request.sequence < self._closed.get(request.writer, (0, 0.0))[0]
 
     def write(self, request: pb.WriteRequest, deadline: float) -> pb.WriteResponse:
         contents = self._committer.contents
         settings = contents.settings
         write = check_write(request, contents.layout, contents.masses is not None)
+        if request.publish and not request.held:
+            raise InvalidInput("`publish` goes with `held`")
+        if request.close:
+            self._closed[request.writer] = request.sequence, time.monotonic()
+        if request.held:
+            if self._came_after_close(request):
+                raise Conflict("the import was called off")
+            if not request.close:
+                self.imports.take(write)
+                return pb.WriteResponse(durable=self._committer.store.durable and request.publish)
+            self.imports.drop(request.writer)
+            if request.writer not in contents.writers:
+                return pb.WriteResponse()
         if write.steps > settings.capacity or write.nbytes > (settings.capacity_bytes or write.nbytes):
             raise InvalidInput(
                 f"a write of {write.steps:,} steps and {write.nbytes:,} bytes is larger than the table"
@@ -87,6 +114,9 @@ class Writing:
                 if pending.settled:
                     continue  # Its caller gave up.
                 pending.settled = True
+                if self._came_after_close(pending.write.request):
+                    pending.stored = True
+                    continue
                 if contents.settings.is_queue and _obstacle(contents, pending.write):
                     continue
                 try:
@@ -115,9 +145,10 @@ def _obstacle(contents: Contents, write: Write) -> str | None:
         # A reader that wants more than the queue holds would otherwise wait for this very write.
         if not (limiter.starved and not contents.excess(1, 0)):
             return f"the writer waits for a reader: the queue is full, with {contents.steps.count:,} steps"
-    elif not request.unpaced and limiter.holds_back(settings, request.client):
+    elif not (request.unpaced or request.hurry) and limiter.holds_back(settings, request.client):
         return (
             f"the writer waits for readers, who are {limiter.usage.debt:,.0f} rows behind "
-            f"samples_per_insert={settings.samples_per_insert:g} (the slack is {settings.slack_rows:,.0f} rows)"
+            f"samples_per_insert={settings.samples_per_insert:g} "
+            f"(the slack is {settings.slack_rows:,.0f} rows)"
         )
     return None

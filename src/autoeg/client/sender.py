@@ -1,5 +1,6 @@
-"""A writer's background half: sends its outbox, one numbered message at a time, until each is acknowledged."""
+"""A writer's background half: sends its outbox in numbered messages, until each is acknowledged."""
 
+import math
 import secrets
 import threading
 import time
@@ -33,6 +34,9 @@ class Sender:
         self._stopped = threading.Event()
         self._set_window(window)
         self.wake = threading.Event()
+        self.flush_seconds = FLUSH_SECONDS
+        self.hurry_at = math.inf
+        """From this time on, the rate limiter lets its messages through."""
         self.acknowledged = 0
         self.durable = False
         self.obstacle: Error | None = None
@@ -68,7 +72,7 @@ class Sender:
         failure = Error("the writer is closed")
         try:
             while not self._stopped.is_set():
-                self.wake.wait(FLUSH_SECONDS)
+                self.wake.wait(self.flush_seconds)
                 self.wake.clear()
                 self._send_waiting()
             if self._header.sequence:
@@ -110,6 +114,7 @@ class Sender:
         while True:
             # The first try hardly waits, so that a caller soon learns that it is held back.
             request.wait_seconds = WAIT_SLICE if self.obstacle else FLUSH_SECONDS
+            request.hurry = time.monotonic() >= self.hurry_at
             try:
                 return self._stream.send(request)
             except (Timeout, Unavailable, JournalFull) as error:
