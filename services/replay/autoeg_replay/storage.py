@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from autoeg.errors import JournalDamaged, Unavailable
+from autoeg.errors import JournalDamaged, Unavailable, invalid
 from autoeg.journal import Commit, Journal
 from autoeg.v1 import journal_pb2
 from autoeg.v1 import replay_pb2 as pb
@@ -60,11 +60,16 @@ def _load(journal: Journal) -> Contents | None:
         return None
     try:
         contents = _from_values(values)
+        require(contents.spec.table.name == journal.name, "it holds a table of another name")
         _load_steps(contents, journal, values)
         _load_writers(contents, values)
         _load_masses(contents, journal)
         _load_grafts(contents, journal)
         contents.shed_excess()
+    except ValidationError as error:
+        raise journal.damaged(
+            f"{invalid(error.title, error)!s:.300}. A newer release may have written it"
+        ) from None
     except (DecodeError, ValueError, LookupError, OverflowError) as error:
         if isinstance(error.__context__, MemoryError):
             raise  # The journal is sound, and this machine too small.
