@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from autoeg.batch import Batch
 from autoeg.client.batches import BatchStream
 from autoeg.client.reader import Reader, Source, check_priorities
+from autoeg.client.sender import FLUSH_SECONDS
 from autoeg.client.session import Session, deadline_after
 from autoeg.client.transport import check_size
 from autoeg.client.writer import Writer
@@ -90,10 +91,17 @@ class Table:
     def delete(self) -> None:
         self._session.call("DeleteTable", pb.DeleteTableRequest(table=self._ref))
 
-    def writer(self, *, paced: bool = True, timeout: float | None = None) -> Writer:
-        """`paced=False` is for imports, outside the rate limiter. `timeout` defaults to the client's."""
+    def writer(
+        self, *, paced: bool = True, timeout: float | None = None, flush_seconds: float = FLUSH_SECONDS
+    ) -> Writer:
+        """`paced=False` is for imports, outside the rate limiter. `timeout` defaults to the client's.
+
+        A step waits at most `flush_seconds` before it is sent.
+        """
+        if not 0.001 <= flush_seconds <= 10:
+            raise InvalidInput(f"{self._what}: flush_seconds is {flush_seconds}: use 0.001 to 10")
         patience = self._session.timeout if timeout is None else timeout
-        return Writer(self._session, self._ref, self.schema, self.settings, paced, patience)
+        return Writer(self._session, self._ref, self.schema, self.settings, paced, patience, flush_seconds)
 
     def add_episode(
         self, observations: Any, actions: Any, rewards: Any, terminated: bool = False, **more: Any

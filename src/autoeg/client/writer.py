@@ -34,7 +34,11 @@ def _message_steps(schema: Schema, settings: TableSettings) -> int:
 
 
 def _ending(terminated: Any, truncated: Any) -> int:
-    return TERMINATED * bool(_FLAG.convert(terminated)) + TRUNCATED * bool(_FLAG.convert(truncated))
+    return TERMINATED * _flag(terminated) + TRUNCATED * _flag(truncated)
+
+
+def _flag(value: Any) -> bool:
+    return bool(value if type(value) in (bool, np.bool_) else _FLAG.convert(value))
 
 
 class Writer:
@@ -51,6 +55,7 @@ class Writer:
         settings: TableSettings,
         paced: bool,
         timeout: float | None,
+        flush_seconds: float,
     ) -> None:
         self.table_id = table.id
         self._session, self._schema, self._timeout = session, schema, timeout
@@ -68,6 +73,7 @@ class Writer:
         self._outbox = Outbox(schema, self._prioritized)
         window = settings.window if paced else 0
         self._sender = Sender(session, table, self._outbox, self._message_steps, window, paced)
+        self._sender.flush_seconds = flush_seconds
         session.writers.add(self)
 
     @property
