@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from autoeg.errors import InvalidInput, Unavailable, from_code, invalid
 from autoeg.limits import MAX_PAGE, MAX_WAIT_SECONDS, check_name
+from autoeg.serving.tokens import authorization
 
 # The square of a return must fit the tutor's float32.
 MAX_RETURN = 1e15
@@ -86,10 +87,11 @@ class Tutor:
     ) -> None:
         if "://" not in url:
             url = f"{'https' if tls_ca else 'http'}://{url}"
+        header = authorization(token)
         try:
             self._http = httpx.Client(
                 base_url=url,
-                headers={"Authorization": f"Bearer {token}"} if token else None,
+                headers={"Authorization": header} if header else None,
                 verify=ssl.create_default_context(cafile=tls_ca),
                 trust_env=False,  # proxy variables would capture local traffic, and the token
             )

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import httpx
 import pytest
 
@@ -8,6 +10,7 @@ from autoeg import Graft, Grafting, Segment
 from autoeg_actor.settings import ActorSettings
 from autoeg_learner import records
 from autoeg_learner.settings import LearnerSettings
+from autoeg_replay.server import ReplayServer
 from autoeg_tutor.server import TutorServer
 from autoeg_tutor.settings import TutorSettings
 from tests.support.ports import free_port
@@ -126,6 +129,21 @@ def test_a_tutor_that_never_answers_stops_nothing(server, tmp_path):
     with tutor, acting(server, 200), learning(server, tmp_path, 200, tutor=tutor) as learner:
         learner.result(240)
     assert (records.read_progress(tmp_path).epsilon, updates(tmp_path)) == (None, 100)
+
+
+def test_a_learner_outlasts_a_restart_of_replay_and_reports_metrics(tmp_path):
+    store, port, http_port = str(tmp_path / "journal"), free_port(), free_port()
+    url = f"http://127.0.0.1:{http_port}"
+    with ExitStack() as stack:
+        with ReplayServer(store, port=port, http_port=0) as server:
+            learner = stack.enter_context(learning(server, tmp_path, 200, http_port=http_port))
+            with acting(server, 150) as actor:
+                actor.result(240)
+            eventually(lambda: "autoeg_learner_updates 50.0" in text_of(f"{url}/metrics"))
+        eventually(lambda: "cannot reach" in text_of(f"{url}/readyz"))
+        with ReplayServer(store, port=port, http_port=0) as server, acting(server, 200):
+            learner.result(240)
+    assert updates(tmp_path) >= 100
 
 
 def test_a_learner_whose_table_goes_saves_before_it_ends(server, onlooker, tmp_path):

@@ -154,27 +154,38 @@ def _scan(
     wanted = _sketch(states, scale)
     bound = np.float32((search.epsilon + _SLACK) ** 2)
     shadows = np.empty(_BLOCK, np.float32)  # squared distances between coarse sketches
+    rewards = np.empty(_BLOCK, np.float32)
+    floors = np.full(len(states), -np.inf, np.float32)  # rounding keeps order, so no better tail is lost
 
     # A block stays in the fastest cache while every state is held against it.
     for block in range(-(-filled // _BLOCK)):
+        first, best = block * _BLOCK, np.float32(-np.inf)
+        size = min(_BLOCK, filled - first)
+        for at in range(_BLOCK):
+            rewards[at] = tails.total_reward[first + min(at, size - 1)]
+            best = max(best, rewards[at])
         for row in range(len(states)):
-            any_near = False
+            floor, promising = floors[row], False
+            if best < floor:
+                continue
             for at in range(_BLOCK):
                 shadow = np.float32(0)
                 for axis in range(_COARSE_AXES):
-                    shadow += (coarse[block, axis, at] - wanted[row, axis]) ** 2
+                    gap = coarse[block, axis, at] - wanted[row, axis]
+                    shadow += gap * gap
                 shadows[at] = shadow
-                any_near |= bool(shadow < bound)
-            if not any_near:
-                continue
-            for at in range(min(_BLOCK, filled - block * _BLOCK)):
-                slot, shadow = block * _BLOCK + at, shadows[at]
-                if not shadow < bound:
+                promising |= bool((shadow < bound) & (rewards[at] >= floor))
+            for at in range(size if promising else 0):
+                slot, shadow = first + at, shadows[at]
+                if not (shadow < bound) & (rewards[at] >= floors[row]):
                     continue
                 for axis in range(fine.shape[1]):
-                    shadow += (fine[slot, axis] - wanted[row, _COARSE_AXES + axis]) ** 2
+                    gap = fine[slot, axis] - wanted[row, _COARSE_AXES + axis]
+                    shadow += gap * gap
                 if shadow < bound and worth_measuring(tails, slot, search, found, row):
                     squares = 0.0
                     for axis in range(len(weights)):
                         squares += ((stored[slot, axis] - states[row, axis]) * weights[axis]) ** 2
                     offer(tails, slot, np.sqrt(squares), search, found, row)
+                    if found.hit[row]:
+                        floors[row] = max(search.least_reward[row], found.total_reward[row, -1])

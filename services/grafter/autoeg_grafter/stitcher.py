@@ -68,7 +68,10 @@ class Stitcher:
 
     def _draw(self, episode: Episode, draws: int, rng: random.Random) -> Integers:
         draws = min(max(draws, int(self._settings.density * episode.length)), MAX_POSITIONS, episode.length)
-        return np.array(sorted(rng.sample(range(episode.length), draws)))
+        # The steps with the lowest random keys: an even draw, with no Python work per step.
+        positions = np.frombuffer(rng.randbytes(8 * episode.length), "<u8").argpartition(draws - 1)[:draws]
+        positions.sort()
+        return positions
 
     def _extract(self, episode: Episode, returns: Floats, rng: random.Random) -> None:
         starts = self._draw(episode, self._settings.extractions, rng)

@@ -137,6 +137,9 @@ def _learn(
             try:
                 with learner.meter:
                     batch = watch.extra_batch() or next(stream)
+            except Unavailable as error:
+                status.problem = str(error)  # The watch gives up once the client's timeout has passed.
+                continue
             except Timeout as error:
                 # Batches may be on their way when the credit runs out, so wait once more after it does.
                 if draining:
