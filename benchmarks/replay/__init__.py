@@ -1,0 +1,1 @@
+"""Replay beside its peers: `python -m benchmarks.replay --help`."""
