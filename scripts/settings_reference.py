@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from autoeg_cli.settings.keys import FIELDS, NONE, flatten, values_of
 from autoeg_cli.settings.model import Settings
-from autoeg_cli.settings.recipes import RECIPES
+from autoeg_cli.settings.recipes import GOAL_TASK, RECIPES
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 MARKER = "<!-- `make docs` writes everything below from the settings model. -->\n"
@@ -26,13 +26,15 @@ def current_page() -> str:
 
 
 def _recipe_table(defaults: dict[str, Any]) -> list[str]:
-    changes = [defaults if name == "default" else flatten(recipe) for name, recipe in RECIPES.items()]
+    others = {f"`{name}`": flatten(recipe) for name, recipe in RECIPES.items() if name != "default"}
+    columns = {"`default`": defaults, "`default`, on a goal task": flatten(GOAL_TASK), **others}
+    changes = list(columns.values())
     rows = [
         [f"`{key}`", *(_shown(change[key]) if key in change else "" for change in changes)]
         for key in FIELDS
         if any(key in change for change in changes[1:])
     ]
-    return _table(["Setting", *(f"`{name}`" for name in RECIPES)], rows)
+    return _table(["Setting", *columns], rows)
 
 
 def _meaning(key: str) -> str:

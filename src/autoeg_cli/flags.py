@@ -10,7 +10,7 @@ import typer
 Flags = Mapping[str, Any]
 
 
-def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
+def flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
     return Annotated[kind | None, typer.Option(name, metavar=metavar, help=text, show_default=False)]
 
 
@@ -20,38 +20,41 @@ _FLAGS = {
         typer.Argument(metavar="TASK", help="A Gymnasium id, such as Hopper-v5.", show_default=False),
     ],
     "folder": Annotated[Path | None, typer.Argument(metavar="DIR", help="A run folder.", show_default=False)],
-    "recipe": _flag(str, "--recipe", "NAME", "Named settings: default, ddpg, eg, autoeg, td3."),
-    "steps": _flag(int, "--steps", "N", "Stop when the table has taken this many steps."),
-    "seed": _flag(int, "--seed", "N", "The seed of every random choice (0)."),
-    "out": _flag(Path, "--out", "DIR", "The run folder. Name it again to resume."),
-    "actors": _flag(int, "--actors", "N", "How many actor processes to start (1)."),
-    "lockstep": _flag(bool, "--lockstep", None, "Run in one process, which repeats bit for bit."),
-    "store": _flag(str, "--store", "URL|PATH", "Where journals live: a Redis URL, or a folder for SQLite."),
-    "port": _flag(int, "--port", "N", "Replay's gRPC port; 0 takes a free one."),
-    "http_port": _flag(int, "--http-port", "N", "Replay's HTTP port; 0 takes a free one."),
-    "tutor_port": _flag(int, "--tutor-port", "N", "The tutor's HTTP port; 0 takes a free one."),
-    "health_port": _flag(int, "--health-port", "N", "Serve /healthz, /readyz and /metrics on this port."),
-    "replay": _flag(str, "--replay", "HOST:PORT", "Replay's gRPC address (127.0.0.1:7400)."),
-    "tutor_url": _flag(str, "--tutor-url", "URL", "The tutor's address (http://127.0.0.1:7402), or none."),
-    "table_name": _flag(str, "--table", "NAME", "The table's name, if not the task's."),
-    "shard": _flag(str, "--shard", "NAME", "Tells apart the grafters that report to one tutor."),
-    "host": _flag(str, "--host", "ADDRESS", "The address to bind. Beyond loopback, set AUTOEG_TOKEN."),
-    "insecure": _flag(bool, "--insecure", None, "Allow a bind beyond loopback with no token."),
-    "allowed_hosts": _flag(list[str], "--allowed-host", "NAME", "Another name that HTTP callers may use."),
-    "tls_cert": _flag(Path, "--tls-cert", "FILE", "Serve TLS with this PEM certificate chain."),
-    "tls_key": _flag(Path, "--tls-key", "FILE", "The certificate's PEM private key."),
-    "tls_ca": _flag(Path, "--tls-ca", "FILE", "Call other services over TLS, trusting this PEM file."),
-    "config": _flag(Path, "--config", "FILE", "A TOML file of settings."),
-    "set": _flag(list[str], "--set", "KEY=VALUE", "Any setting, such as learner.batch_size=128."),
+    "recipe": flag(str, "--recipe", "NAME", "Named settings: default, ddpg, eg, autoeg, td3, td3-her."),
+    "steps": flag(int, "--steps", "N", "Stop when the table has taken this many steps."),
+    "seed": flag(int, "--seed", "N", "The seed of every random choice (0)."),
+    "out": flag(Path, "--out", "DIR", "The run folder. Name it again to resume."),
+    "actors": flag(int, "--actors", "N", "How many actor processes to start (1)."),
+    "lockstep": flag(bool, "--lockstep", None, "Run in one process, which repeats bit for bit."),
+    "store": flag(str, "--store", "URL|PATH", "Where journals live: a Redis URL, or a folder for SQLite."),
+    "port": flag(int, "--port", "N", "Replay's gRPC port; 0 takes a free one."),
+    "http_port": flag(int, "--http-port", "N", "Replay's HTTP port; 0 takes a free one."),
+    "tutor_port": flag(int, "--tutor-port", "N", "The tutor's HTTP port; 0 takes a free one."),
+    "health_port": flag(int, "--health-port", "N", "Serve /healthz, /readyz and /metrics on this port."),
+    "replay": flag(str, "--replay", "HOST:PORT", "Replay's gRPC address (127.0.0.1:7400)."),
+    "tutor_url": flag(str, "--tutor-url", "URL", "The tutor's address (http://127.0.0.1:7402), or none."),
+    "table_name": flag(str, "--table", "NAME", "The table's name, if not the task's."),
+    "shard": flag(str, "--shard", "NAME", "Tells apart the grafters that report to one tutor."),
+    "host": flag(str, "--host", "ADDRESS", "The address to bind. Beyond loopback, set AUTOEG_TOKEN."),
+    "insecure": flag(bool, "--insecure", None, "Allow a bind beyond loopback with no token."),
+    "allowed_hosts": flag(list[str], "--allowed-host", "NAME", "Another name that HTTP callers may use."),
+    "tls_cert": flag(Path, "--tls-cert", "FILE", "Serve TLS with this PEM certificate chain."),
+    "tls_key": flag(Path, "--tls-key", "FILE", "The certificate's PEM private key."),
+    "tls_ca": flag(Path, "--tls-ca", "FILE", "Call other services over TLS, trusting this PEM file."),
+    "config": flag(Path, "--config", "FILE", "A TOML file of settings."),
+    "set": flag(list[str], "--set", "KEY=VALUE", "Any setting, such as learner.batch_size=128."),
 }
 
 LISTEN = ("host", "insecure", "allowed_hosts", "tls_cert", "tls_key")
 PORTS = ("port", "http_port", "tutor_port")
 
 
-def takes(*names: str) -> Callable[[Callable[[Flags], None]], Callable[..., None]]:
-    """Give a command these flags, with --config and --set. It receives those that the user passed."""
-    annotations = {name: _FLAGS[name] for name in (*names, "config", "set")}
+def takes(*names: str, **own: Any) -> Callable[[Callable[[Flags], None]], Callable[..., None]]:
+    """Give a command these flags, with --config and --set. It receives those that the user passed.
+
+    `own` declares flags of this command alone, which are no settings.
+    """
+    annotations = own | {name: _FLAGS[name] for name in (*names, "config", "set")}
 
     def decorate(command: Callable[[Flags], None]) -> Callable[..., None]:
         def with_flags(**flags: Any) -> None:

@@ -8,7 +8,8 @@ import pytest
 import autoeg
 from autoeg_actor import service
 from autoeg_actor.settings import ActorSettings
-from tests.support.running import eventually, free_port, running
+from tests.support.ports import free_port
+from tests.support.running import eventually, running
 from tests.support.slide import SLIDE, constant_policy, slide_table
 
 
@@ -54,7 +55,10 @@ def test_an_actor_waits_for_each_policy_and_says_so(server, table):
         waits_at(150, "100 steps old")
         table.publish_policy(constant_policy(-0.5).to_bytes())
         waits_at(250, "100 steps old")
-        assert "autoeg_actor_steps_total 250" in httpx.get(f"http://127.0.0.1:{port}/metrics").text
+        assert (
+            'autoeg_actor_steps_total{table="slide"} 250'
+            in httpx.get(f"http://127.0.0.1:{port}/metrics").text
+        )
     actor.result()
 
     actions = np.concatenate([episode.actions for episode in table.episodes()])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
+from autoeg.envs.goals import set_run_step
 from autoeg.envs.spaces import ActionBounds
 from autoeg.policy import Array, Policy
 from autoeg_actor.exploration import Exploration
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
     from autoeg import Writer
 
 
+class _Step(NamedTuple):
+    action: Array
+    reward: float
+    observation: Any
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+
+
 class Actor:
     def __init__(
         self,
@@ -24,8 +34,12 @@ class Actor:
         env: gymnasium.Env[Any, Any],
         writer: Writer,
         seed: int | Sequence[int] = 0,
+        extras: Collection[str] = (),
     ) -> None:
+        """`extras` names the entries of each step's `info` that the table stores."""
+        self._extras = extras
         self._env = env
+        self._run_step = 0
         self._writer = writer
         self._bounds = ActionBounds.of(env.action_space)
         rng = np.random.default_rng(seed)
@@ -34,27 +48,33 @@ class Actor:
         self._policy: Policy | None = None
         self.policy_version: int | None = None
         self._observation: Any = None  # None between episodes.
-        self._unwritten: tuple[Array, float, Any, bool, bool] | None = None
+        self._unwritten: _Step | None = None
 
     def use(self, policy: Policy, version: int | None) -> None:
         """Act by `policy` from the next step on."""
         self._policy, self.policy_version = policy, version
 
+    def set_run_step(self, step: int) -> None:
+        """The steps that all actors have taken, for a task whose tolerance moves."""
+        self._run_step = step
+
     def step(self, warming_up: bool = False) -> bool:
         """Take and write one step, at random while warming up. Returns whether it ended the episode.
 
-        If the writer times out, the step is kept: the next call writes it and takes no new one.
+        If the writer is held up, the step is kept: the next call writes it and takes no new one.
         """
         if self._unwritten is None:
             self._unwritten = self._act(warming_up)
-        self._writer.step(*self._unwritten)
-        _, _, observation, terminated, truncated = self._unwritten
+        action, reward, observation, terminated, truncated, info = self._unwritten
+        extras = {key: info[key] for key in self._extras if key in info} or None
+        self._writer.step(action, reward, observation, terminated, truncated, extras=extras)
         self._unwritten = None
         self._observation = None if terminated or truncated else observation
         return terminated or truncated
 
-    def _act(self, warming_up: bool) -> tuple[Array, float, Any, bool, bool]:
+    def _act(self, warming_up: bool) -> _Step:
         if self._observation is None:
+            set_run_step(self._env, self._run_step)
             observation, _ = self._env.reset(seed=self._reset_seed)
             self._writer.reset(observation, policy_version=self.policy_version)
             self._observation, self._reset_seed = observation, None
@@ -65,5 +85,6 @@ class Actor:
             unit = self._exploration.around(self._policy.unit_action(self._observation))
         action = self._bounds.from_unit(unit)
         # Some tasks rescale the array that they are given, in place.
-        observation, reward, terminated, truncated, _ = self._env.step(action.copy())
-        return action, float(reward), observation, bool(terminated), bool(truncated)
+        observation, reward, terminated, truncated, info = self._env.step(action.copy())
+        self._run_step += 1
+        return _Step(action, float(reward), observation, bool(terminated), bool(truncated), info)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import secrets
-import time
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from autoeg import envs
-from autoeg.errors import Timeout
+from autoeg.envs.goals import HindsightSettings, table_arguments
+from autoeg.errors import JournalFull, Timeout, Unavailable
 from autoeg.serving import Listen, create_app, serve_http
 from autoeg_actor.actor import Actor
 from autoeg_actor.policy_feed import PolicyFeed
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _LONGEST_STRETCH = 100  # Steps between looks at the table's count.
 _WRITE_SECONDS = 1.0  # A held-back write returns this often, to see whether it should stop.
-_LAST_WRITE_SECONDS = 5.0
 _IDLE_SECONDS = 0.02
 
 
@@ -32,43 +31,47 @@ def run(
     *,
     client: Client,
     table: str,
-    task: str,
+    task: envs.Task | str,
     table_settings: Mapping[str, Any],
     steps: int | None,
     seed: int,
     stop: Event,
+    hindsight: HindsightSettings | None = None,
     listen: Listen | None = None,
     http_port: int | None = None,
 ) -> None:
     """Act until the table has had `steps` steps from all its writers, or `stop` is set."""
     with ExitStack() as stack:
-        status = _Status()
+        status = _Status(table)
         if http_port is not None:
             listen = listen or Listen()
             app = create_app("actor", listen, lambda: status.problem, status.registry)
             stack.enter_context(serve_http(app, listen, http_port))
         env = stack.enter_context(envs.make(task))
-        opened = client.table(
-            table, observation_space=env.observation_space, action_space=env.action_space, **table_settings
-        )
+        arguments = table_arguments(env, hindsight or HindsightSettings())
+        opened = client.table(table, **arguments, **table_settings)
         feed = stack.enter_context(closing(PolicyFeed(opened)))
         writer = stack.enter_context(opened.writer(timeout=_WRITE_SECONDS))
         # Replicas and restarts get the same flags, and would otherwise write the same steps.
-        actor = Actor(settings, env, writer, seed=[seed, secrets.randbits(64)])
+        actor = Actor(
+            settings, env, writer, seed=[seed, secrets.randbits(64)], extras=arguments.get("extras") or ()
+        )
         while not stop.is_set():
             try:
                 if not _act_for_a_stretch(settings, actor, opened, writer, feed, steps, stop, status):
                     break
-            except Timeout as error:
+            except (Timeout, Unavailable, JournalFull) as error:
                 status.problem = str(error)
-        _flush_patiently(writer)
+                feed.newest()  # Raises once replay has been away for the client's timeout.
 
 
 class _Status:
-    def __init__(self) -> None:
+    def __init__(self, table: str) -> None:
         self.problem: str | None = "starting"
         self.registry = CollectorRegistry()
-        self.steps = Counter("autoeg_actor_steps", "Steps taken.", registry=self.registry)
+        self.steps = Counter("autoeg_actor_steps", "Steps taken.", ["table"], registry=self.registry).labels(
+            table
+        )
         self.episodes = Counter("autoeg_actor_episodes", "Episodes ended.", registry=self.registry)
         self.version = Gauge("autoeg_actor_policy_version", "The policy in use.", registry=self.registry)
 
@@ -100,6 +103,7 @@ def _act_for_a_stretch(
         return True
 
     status.problem = None
+    actor.set_run_step(stats.steps_written)
     room = [
         settings.warmup_steps - stats.steps_written
         if warming_up
@@ -118,12 +122,3 @@ def _act_for_a_stretch(
         status.steps.inc()
     status.version.set(actor.policy_version or 0)
     return True
-
-
-def _flush_patiently(writer: Writer) -> None:
-    """Give a held-back last write longer than one write's timeout. Leaving the writer reports a failure."""
-    deadline = time.monotonic() + _LAST_WRITE_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(Timeout):
-            writer.flush()
-            return

@@ -1,15 +1,17 @@
 """Runs a policy without noise. Needs no torch."""
 
+import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium
 import numpy as np
 
 from autoeg import envs
+from autoeg.envs.goals import set_run_step
 from autoeg.errors import InvalidInput, NotFound
 from autoeg.policy import Policy
 from autoeg_learner import records
@@ -28,6 +30,13 @@ class Trial:
     updates: int = 0
 
 
+class _Played(NamedTuple):
+    total_reward: float
+    length: int
+    success: bool | None  # At the last step, if the task says.
+    shaped_return: float | None  # If the task reports a dense reward beside its own.
+
+
 class Evaluator(Protocol):
     def evaluate(self, policy: Policy, trial: Trial) -> Evaluation: ...
 
@@ -37,7 +46,7 @@ class Evaluator(Protocol):
 class LocalEvaluator:
     """Evaluates in the caller's thread."""
 
-    def __init__(self, task: str) -> None:
+    def __init__(self, task: envs.Task | str) -> None:
         self._env = envs.make(task)
 
     def evaluate(self, policy: Policy, trial: Trial) -> Evaluation:
@@ -53,8 +62,9 @@ def evaluate(policy: Policy, env: gymnasium.Env[Any, Any], trial: Trial) -> Eval
             f"episodes must be 1 or more, and seed 0 or more, not {trial.episodes} and {trial.seed}"
         )
     policy.check_fits(env.observation_space, env.action_space)
+    set_run_step(env, math.inf)  # A moving tolerance is at its last value, so evaluations compare.
     played = [_play(policy, env, trial.seed if index == 0 else None) for index in range(trial.episodes)]
-    returns, lengths, successes = zip(*played, strict=True)
+    returns, lengths, successes, shaped = zip(*played, strict=True)
     judged = any(success is not None for success in successes)
     return Evaluation(
         step=trial.step,
@@ -64,32 +74,37 @@ def evaluate(policy: Policy, env: gymnasium.Env[Any, Any], trial: Trial) -> Eval
         std_return=float(np.std(returns)),
         mean_length=float(np.mean(lengths)),
         success_rate=sum(map(bool, successes)) / trial.episodes if judged else None,
+        shaped_return=None if None in shaped else float(np.mean(shaped)),
     )
 
 
-def evaluate_run(folder: Path, task: str, episodes: int = 10, seed: int = 0) -> Evaluation:
-    """Evaluate the policy that a run saved last."""
+def saved_policy(folder: Path) -> Policy:
     path = folder / records.POLICY
     if not path.is_file():
         raise NotFound(f"{folder} has no {records.POLICY}: it is no run folder, or its run saved nothing yet")
-    policy = Policy.from_bytes(path.read_bytes())
+    return Policy.from_bytes(path.read_bytes())
+
+
+def evaluate_run(folder: Path, task: envs.Task | str, episodes: int = 10, seed: int = 0) -> Evaluation:
+    """Evaluate the policy that a run saved last."""
+    policy = saved_policy(folder)
     progress = records.read_progress(folder)
     label = (progress.step, progress.updates) if progress else ()
     with closing(LocalEvaluator(task)) as evaluator:
         return evaluator.evaluate(policy, Trial(episodes, seed, *label))
 
 
-def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> tuple[float, int, bool | None]:
-    """One episode's return, its length, and whether the task called its last step a success."""
+def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> _Played:
     observation, info = env.reset(seed=seed)
     limit = (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
-    total, length, ended = 0.0, 0, False
+    total, shaped, length, ended = 0.0, 0.0, 0, False
     while not ended:
         observation, reward, terminated, truncated, info = env.step(policy.act(observation))
         total += float(reward)
+        shaped += float(info.get("shaped_reward", 0))
         length += 1
         ended = terminated or truncated or length == limit
-    return total, length, _success(info)
+    return _Played(total, length, _success(info), shaped if "shaped_reward" in info else None)
 
 
 def _success(info: Mapping[str, Any]) -> bool | None:

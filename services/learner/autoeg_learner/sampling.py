@@ -7,15 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autoeg import envs
+from autoeg.envs.goal_functions import functions_of
+from autoeg.envs.goals import is_goal_task, moving_tolerance
+from autoeg.envs.schedule import Schedule
 from autoeg_learner.settings import LearnerSettings
 
 if TYPE_CHECKING:
     from autoeg import Batch, Stats, Table
+    from autoeg.options import Hindsight
 
 
 class Sampling:
     def __init__(
-        self, settings: LearnerSettings, table: Table, opening: Stats, steps: int | None, seed: Sequence[int]
+        self,
+        settings: LearnerSettings,
+        table: Table,
+        opening: Stats,
+        steps: int | None,
+        seed: Sequence[int],
+        task: envs.Task | str | None = None,
     ) -> None:
         self._settings = settings
         self._table = table
@@ -24,6 +35,16 @@ class Sampling:
         self._grafts_seen = opening.grafts_made
         self.step = opening.steps_written
         self.epsilon: float | None = None
+        self._tolerance: Schedule | None = None
+        if task and table.settings.hindsight:
+            self._judge_as(task, table.settings.hindsight)
+
+    def _judge_as(self, task: envs.Task | str, hindsight: Hindsight) -> None:
+        """Take from the task what a table cannot hold: its schedule, or its functions."""
+        env = envs.make(task)  # Stays open: its functions are called for as long as the learner samples.
+        self._tolerance = moving_tolerance(env)
+        if hindsight.tolerance is None and not hindsight.compute_reward and is_goal_task(env):
+            self._table.configure(hindsight=hindsight.model_copy(update=functions_of(env.unwrapped)))
 
     def options(self) -> dict[str, Any]:
         """For `table.sample` and `table.batches`."""
@@ -37,6 +58,7 @@ class Sampling:
             "newest_grafts": settings.newest_grafts or None,
             "cross_seams": settings.cross_seams,
             "epsilon": self.epsilon if settings.filter_grafts else None,
+            "tolerance": self._tolerance.at(self.step) if self._tolerance else None,
         }
 
     def draw(self, paced: bool = True) -> Batch:

@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import parse_env_id
+from pydantic import BaseModel
 
 from autoeg.envs.spaces import ActionBounds, ObservationLayout
 from autoeg.errors import InvalidInput
@@ -17,8 +18,20 @@ from autoeg.errors import InvalidInput
 _INSTALL = 'pip install "autoeg[train]"'
 
 
-def make(task: str, **options: Any) -> gymnasium.Env[Any, Any]:
-    """`task` is a Gymnasium id. `module:Name-v0` imports the module, so never take one from a network."""
+class Task(BaseModel, frozen=True):
+    """A Gymnasium id, and the keyword arguments to make it with."""
+
+    id: str
+    options: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return self.id
+
+
+def make(task: Task | str, **options: Any) -> gymnasium.Env[Any, Any]:
+    """The id `module:Name-v0` imports the module, so never take one from a network."""
+    if isinstance(task, Task):
+        task, options = task.id, task.options | options
     name = _registered_name(task)
     try:
         with warnings.catch_warnings():
@@ -31,6 +44,13 @@ def make(task: str, **options: Any) -> gymnasium.Env[Any, Any]:
         elif (newest := _closest(name)) != name:
             cause = f'{cause.rstrip(".")}. Try "{newest}".'
         raise InvalidInput(f'task "{task}" cannot be made: {cause}') from error
+    except InvalidInput:
+        raise
+    except (TypeError, ValueError, AssertionError) as error:
+        if not options:
+            raise
+        cause = " ".join(str(error).partition(" was raised from the environment creator")[0].split())
+        raise InvalidInput(f'task "{task}" cannot be made with the options {options}: {cause}') from error
     try:
         ActionBounds.of(env.action_space)
         ObservationLayout.of(env.observation_space)

@@ -1,6 +1,7 @@
 """Settings as flat dotted keys, such as `learner.batch_size`: the form in which sources are merged."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from autoeg_cli.settings.model import DERIVED, Settings
 
 # TOML has no null.
 NONE = "none"
+# Any name may follow this: the task checks its own options.
+TASK_OPTION = "task_options."
 
 
 def _types(annotation: Any) -> set[Any]:
@@ -23,13 +26,19 @@ def _types(annotation: Any) -> set[Any]:
 def _fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     for name, field in model.model_fields.items():
         sections = [t for t in _types(field.annotation) if isinstance(t, type) and issubclass(t, BaseModel)]
+        if prefix + name in DERIVED or f"{prefix}{name}." == TASK_OPTION:
+            continue
         if sections:
             yield from _fields(sections[0], f"{prefix}{name}.")
-        elif prefix + name not in DERIVED:
+        else:
             yield prefix + name, field
 
 
 FIELDS = dict(_fields(Settings))
+
+
+def is_known(key: str) -> bool:
+    return key in FIELDS or (key.startswith(TASK_OPTION) and all(map(str.isidentifier, key.split("."))))
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -54,11 +63,13 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def values_of(settings: Settings) -> dict[str, Any]:
-    return {key: value for key, value in flatten(settings.model_dump()).items() if key in FIELDS}
+    return {key: value for key, value in flatten(settings.model_dump()).items() if is_known(key)}
 
 
 def interpret(key: str, value: Any) -> Any:
     """The value that `value` spells for this setting. A setting that holds text keeps the text as it is."""
+    if key not in FIELDS:
+        return None if str(value).lower() == NONE else _parsed(value) if isinstance(value, str) else value
     kinds = _types(FIELDS[key].annotation)
     if isinstance(value, bool) and bool not in kinds:
         return str(value).lower()  # or pydantic would take true for the number 1
@@ -70,10 +81,16 @@ def interpret(key: str, value: Any) -> Any:
         return [part.strip() for part in value.split(",") if part.strip()]
     if kinds & {str, Path, SecretStr} and not kinds & {tuple, list}:
         return value
+    return _parsed(value)
+
+
+def _parsed(text: str) -> Any:
+    # Left as text, "False" would reach a task as a true value.
+    spelling = text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?)\.", r"\g<1>0.", text)
     try:
-        return tomllib.loads(f"value = {value}")["value"]
+        return tomllib.loads(f"value = {spelling}")["value"]
     except tomllib.TOMLDecodeError:
-        return value
+        return text
 
 
 def closest(key: str) -> list[str]:

@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import Field, FilePath, SecretStr
 
+from autoeg.envs import Task
+from autoeg.envs.goals import HindsightSettings
 from autoeg.errors import InvalidInput
 from autoeg.options import TableSettings
 from autoeg.serving.listen import Listen
@@ -15,12 +17,20 @@ from autoeg_learner.settings import LearnerSettings
 from autoeg_tutor.settings import TutorSettings
 
 # Two settings for one thing could disagree, so these follow from others.
-DERIVED = {"table.samples_per_insert": "learner.updates_per_step", "table.min_size": "actor.warmup_steps"}
+DERIVED = {
+    "table.samples_per_insert": "learner.updates_per_step",
+    "table.min_size": "actor.warmup_steps",
+    "table.hindsight": "hindsight.enabled",
+}
 _SLACK_STEPS = 200
 
 
 class Settings(Listen):
     task: str | None = Field(default=None, min_length=1, description="The Gymnasium id of the task.")
+    task_options: dict[str, Any] = Field(
+        default={},
+        description="Keyword arguments for the task, each set on its own: `task_options.tolerance=0.03`.",
+    )
     recipe: str = Field(default="default", description="The named settings that the others override.")
     steps: int | None = Field(
         default=None,
@@ -44,6 +54,10 @@ class Settings(Listen):
         le=65535,
         description="Where an actor, grafter or learner serves probes and metrics.",
     )
+    linger: bool = Field(
+        default=False,
+        description="An actor or learner that has finished idles until it is stopped, as Kubernetes needs.",
+    )
     replay: str = Field(default="127.0.0.1:7400", description="Replay's gRPC address, for its clients.")
     tutor_url: str | None = Field(
         default="http://127.0.0.1:7402",
@@ -57,6 +71,7 @@ class Settings(Listen):
     shard: str = Field(default="0", description="Tells apart the grafters that report to one tutor.")
 
     table: TableSettings = Field(default_factory=TableSettings)
+    hindsight: HindsightSettings = Field(default_factory=HindsightSettings)
     actor: ActorSettings = Field(default_factory=ActorSettings)
     grafter: GrafterSettings = Field(default_factory=GrafterSettings)
     tutor: TutorSettings = Field(default_factory=TutorSettings)
@@ -76,6 +91,9 @@ class Settings(Listen):
             raise InvalidInput("name a task, such as Hopper-v5: as the first argument, or in AUTOEG_TASK")
         return self.task
 
+    def chosen_task(self) -> Task:
+        return Task(id=self.required_task(), options=self.task_options)
+
     def chosen_table(self) -> str:
         return self.table_name or re.sub(r"[^A-Za-z0-9_.-]", "-", self.required_task())[-64:].lstrip("_.-")
 
@@ -83,7 +101,7 @@ class Settings(Listen):
         """The table's settings, paced for the learner."""
         rows_per_step = self.learner.batch_size * self.learner.updates_per_step
         return {
-            **self.table.model_dump(exclude_unset=True),
+            **self.table.model_dump(exclude_unset=True, exclude={"hindsight"}),
             "slack": self.table.slack or max(rows_per_step, self.learner.batch_size) * _SLACK_STEPS,
             "samples_per_insert": rows_per_step,
             "min_size": self.actor.warmup_steps,

@@ -9,6 +9,7 @@ from autoeg_learner import settings as learner
 from autoeg_tutor import settings as tutor
 
 _NO_GRAFTS = {"grafting": False}
+_HINDSIGHT = {"enabled": True}
 _PAPER = {"actor": actor.DDPG, "learner": learner.DDPG_WITH_GRAFTS, "grafter": grafter.PAPER}
 
 RECIPES: Mapping[str, Mapping[str, Any]] = {
@@ -17,4 +18,12 @@ RECIPES: Mapping[str, Mapping[str, Any]] = {
     "eg": {**_PAPER, "tutor": {**tutor.PAPER, "mode": "fixed", "epsilon": 0.5}},
     "autoeg": {**_PAPER, "tutor": tutor.PAPER},
     "td3": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS},
+    "td3-her": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS, "hindsight": _HINDSIGHT},
+}
+# The recipe `default` on a goal task.
+GOAL_TASK: Mapping[str, Any] = {
+    "actor": actor.GOAL_TASK,
+    "learner": learner.GOAL_TASK,
+    "table": _NO_GRAFTS,
+    "hindsight": _HINDSIGHT,
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from autoeg.errors import InvalidInput
-from autoeg_cli.settings.keys import FIELDS, closest, flatten, interpret
+from autoeg_cli.settings.keys import closest, flatten, interpret, is_known
 from autoeg_cli.settings.model import DERIVED
 
 PREFIX = "AUTOEG_"
@@ -56,16 +56,21 @@ def variable_for(key: str) -> str:
     return PREFIX + key.upper().replace(".", "__")
 
 
-def from_file(path: Path) -> Source:
+def read_toml(path: Path) -> tuple[dict[str, Any], str]:
+    """The file's values and its text."""
     text = _read_text(path)
     try:
-        values = flatten(tomllib.loads(text))
+        return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}. {_advice(text, str(error))}") from None
+
+
+def from_file(path: Path) -> Source:
+    values, text = read_toml(path)
     lines = _lines_of_keys(text)
     return {
         key: _given(key, value, f"{path}, line {lines[key]}" if key in lines else str(path))
-        for key, value in values.items()
+        for key, value in flatten(values).items()
     }
 
 
@@ -103,10 +108,11 @@ def _lines_of_keys(text: str) -> dict[str, int]:
 
 
 def _given(key: str, value: Any, origin: str, spell: Callable[[str], str] = str) -> Given:
-    if key in FIELDS:
+    if is_known(key):
         return Given(interpret(key, value), origin)
-    if key in DERIVED:
-        raise InvalidInput(f"{origin}: {key} follows from {spell(DERIVED[key])}; set that instead")
+    for derived, cause in DERIVED.items():
+        if f"{key}.".startswith(f"{derived}."):
+            raise InvalidInput(f"{origin}: {derived} follows from {spell(cause)}; set that instead")
     guesses = " or ".join(map(spell, closest(key)))
     advice = f"Did you mean {guesses}?" if guesses else "docs/settings.md lists them all."
     raise InvalidInput(f"{origin}: unknown setting {key!r}. {advice}")
