@@ -1,0 +1,1 @@
+"""A study: a grid of tasks, arms and seeds, its compact results, and its report."""

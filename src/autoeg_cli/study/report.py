@@ -1,0 +1,93 @@
+"""A study's tables: report.md to read, and summary.csv to compute with."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+from autoeg_cli.study.grid import Run, Study
+from autoeg_cli.study.intervals import Estimate
+from autoeg_cli.study.measures import Arms, Measure, common_length, measures_of
+from autoeg_cli.study.results import Result
+
+CURVES = "curves.png"
+_METHOD = (
+    "Means over seeds, with 95% bootstrap intervals. Success rates and final returns are the last policy's, "
+    "without noise. AUC is the mean return of the training episodes."
+)
+
+
+def by_task(study: Study, finished: Iterable[tuple[Run, Result]]) -> dict[str, Arms]:
+    """In the file's order, without the arms and tasks that have no result yet."""
+    cells: dict[tuple[str, str], list[Result]] = {(run.task, run.arm): [] for run in study.runs}
+    for run, result in finished:
+        cells[run.task, run.arm].append(result)
+    tasks: dict[str, dict[str, list[Result]]] = {}
+    for (task, arm), results in cells.items():
+        if results:
+            tasks.setdefault(task, {})[arm] = results
+    return dict(tasks)
+
+
+def markdown(study: Study, tasks: Mapping[str, Arms]) -> str:
+    planned = Counter((run.task, run.arm) for run in study.runs)
+    finished = sum(len(results) for arms in tasks.values() for results in arms.values())
+    lines = [f"# {_as_text(study.title)}", "", _METHOD, ""]
+    if finished < len(study.runs):
+        lines += [f"**Unfinished:** {finished} of {len(study.runs)} runs.", ""]
+    for task, arms in tasks.items():
+        rows = [
+            ["", *arms],
+            ["---"] * (len(arms) + 1),
+            ["Seeds", *(f"{len(results)} of {planned[task, arm]}" for arm, results in arms.items())],
+            ["Steps", *(f"{fmean(each.final.step for each in results):,.0f}" for results in arms.values())],
+            [
+                "Updates",
+                *(f"{fmean(each.final.updates for each in results):,.0f}" for results in arms.values()),
+            ],
+            *(
+                [measure.name, *(_cell(measure, estimate) for estimate in measure.arms.values())]
+                for measure in measures_of(arms, study.baseline)
+            ),
+        ]
+        lines += [f"## {_as_text(task)}", "", *(f"| {' | '.join(map(_as_text, row))} |" for row in rows), ""]
+        steps, episodes = common_length(arms, "step"), common_length(arms, "episode")
+        lines += [f"AUC covers the first {steps:,} steps, or the first {episodes:,} episodes.", ""]
+    return "\n".join([*lines, f"![Learning curves]({CURVES})", ""])
+
+
+def summary_csv(study: Study, tasks: Mapping[str, Arms]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["task", "arm", "seeds", "measure", "mean", "low", "high"])
+    for task, arms in tasks.items():
+        for measure in measures_of(arms, study.baseline):
+            for arm, estimate in measure.arms.items():
+                if estimate:
+                    numbers = ["" if value is None else f"{value:.6g}" for value in estimate]
+                    writer.writerow(
+                        [_no_formula(task), _no_formula(arm), len(arms[arm]), measure.name, *numbers]
+                    )
+    return text.getvalue()
+
+
+def _cell(measure: Measure, estimate: Estimate | None) -> str:
+    if estimate is None:
+        return ""
+    places = sum(abs(estimate.mean) < size for size in (100, 10, 0.1))
+    style = {"share": "z.1%", "change": "+z.0%", "number": f"z,.{places}f"}[measure.style]
+    mean, low, high = (
+        value if value is None else format(value, style).replace(".0%", "%") for value in estimate
+    )
+    return f"{mean}" if low is None else f"{mean} ({low} to {high})"
+
+
+def _as_text(name: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&#~$])", r"\\\1", " ".join(name.split()))
+
+
+def _no_formula(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
