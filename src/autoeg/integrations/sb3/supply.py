@@ -1,0 +1,84 @@
+"""Batches for a learner that samples between its own steps, fetched a block at a time.
+
+A call per batch would wait for a disk sync and a round trip on every update. Fetching in the background
+would make the rows depend on timing. So blocks are fetched in line, and seeded from NumPy's global
+generator, which SB3's `seed` sets.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autoeg.batch import Batch
+from autoeg.client.table import Table
+from autoeg.client.writer import Writer
+from autoeg.limits import MAX_SAMPLED_STEPS, MIB
+
+# A block is dropped once the steps that came after it reach this share of the table.
+UNSEEN_SHARE = 0.05
+MAX_BATCHES = 512
+MAX_BYTES = 16 * MIB
+_LOOK_SECONDS = 2.0
+
+
+class Supply:
+    def __init__(
+        self, table: Table, writer: Writer, options: Callable[[], dict[str, Any]], timeout: float
+    ) -> None:
+        self._table, self._writer, self._options, self._timeout = table, writer, options, timeout
+        self._block: Batch | None = None
+        self._batch_size = self._count = self._used = 0
+        self._stale_at = self._fetched_at = 0.0
+        # The table's counts: as replay last gave them, plus this learner's own steps since.
+        self._stored = self._written = 0
+        self._credit = 0.0
+        self._next_look = 0.0
+
+    def count_added(self, steps: int) -> None:
+        self._stored += steps
+        self._written += steps
+
+    def take(self, batch_size: int) -> Batch:
+        if time.monotonic() >= self._next_look:
+            self._look()
+        if batch_size != self._batch_size or self._used == self._count or self._written > self._stale_at:
+            self._fetch(batch_size)
+        assert self._block is not None
+        self._used += 1
+        # Strided, because grafted rows lie together at a block's end.
+        return self._block[self._used - 1 :: self._count]
+
+    def _look(self) -> None:
+        """Takes note of other writers. A table's only writer learns nothing, so its rows repeat."""
+        self._writer.flush()
+        stats = self._table.stats()
+        self._stored, self._written, self._credit = stats.steps, stats.steps_written, stats.credit
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+
+    def _fetch(self, batch_size: int) -> None:
+        settings, options = self._table.settings, self._options()
+        limited = settings.samples_per_insert is not None
+        if limited:
+            self._look()
+        unseen = UNSEEN_SHARE * min(self._stored, settings.capacity)
+        count = self._batches_to_fetch(batch_size, options.get("n_step", 1), unseen)
+        seed = int(np.random.randint(2**63, dtype=np.int64))
+        self._block = self._table.sample(count * batch_size, seed=seed, timeout=self._timeout, **options)
+        self._batch_size, self._count, self._used = batch_size, count, 0
+        # Under a rate limiter, dropped rows would waste credit that the learner then waits for.
+        self._fetched_at, self._stale_at = self._written, math.inf if limited else self._written + unseen
+
+    def _batches_to_fetch(self, batch_size: int, n_step: int, unseen: float) -> int:
+        schema, settings = self._table.schema, self._table.settings
+        if settings.is_queue or batch_size < 1:
+            return 1
+        row_bytes = schema.step_bytes + schema.observation.nbytes
+        most_rows = min(MAX_BYTES / row_bytes, MAX_SAMPLED_STEPS / n_step)
+        if settings.samples_per_insert is not None:
+            most_rows = min(most_rows, self._credit)
+        # As many as stay fresh, if the table grows at the pace that it did during the last block.
+        fresh = self._used * unseen / max(self._written - self._fetched_at, 1)
+        return max(1, int(min(fresh, 8 * self._used, most_rows / batch_size, MAX_BATCHES)))
