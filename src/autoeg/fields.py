@@ -1,6 +1,7 @@
 """One array-valued leaf of a space: what it accepts, and how a value becomes bytes."""
 
 import math
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,9 @@ from autoeg import images
 from autoeg.errors import InvalidInput
 
 Array = NDArray[Any]
+Encoder = Callable[[Any], tuple[bytes]]
 SMALLEST_IMAGE = 1024
+_NUMPY_VALUES = (np.generic, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,22 +89,48 @@ class Field:
     def last_row(self, data: bytes) -> bytes:
         return images.split(data)[-1] if self.is_image else data[-self.nbytes :]
 
-    def encoder(self) -> Callable[[Any], tuple[bytes]]:
-        """Checks and copies one value. A writer calls this on every step, hence the closure."""
-        dtype, shape, convert, ndarray = self.dtype, self.shape, self.convert, np.ndarray
+    def encoder(self) -> Encoder:
+        """Checks and copies one value. A writer calls this on every step, hence the closures."""
         if self.is_image:
-            return lambda value: (images.frame(convert(value).tobytes()),)
-        if dtype.kind != "f" or dtype.itemsize == 2:
-            return lambda value: (convert(value).tobytes(),)
-        top_bytes = slice(dtype.itemsize - 1, None, dtype.itemsize)
+            return lambda value: (images.frame(self.convert(value).tobytes()),)
+        if self.dtype.kind == "f":
+            return self._float_encoder()
+        return self._array_encoder() if self.shape else self._whole_number_encoder()
+
+    def _float_encoder(self) -> Encoder:
+        dtype, shape, convert, ndarray = self.dtype, self.shape, self.convert, np.ndarray
+        top_bytes, cheap = slice(dtype.itemsize - 1, None, dtype.itemsize), dtype.itemsize > 2
 
         def encode(value: Any) -> tuple[bytes]:
-            if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
+            if cheap and type(value) is ndarray and value.dtype == dtype and value.shape == shape:
                 raw = value.tobytes()
                 # NaN and infinity have every exponent bit set, so these bytes rule them out cheaply.
                 tops = raw[top_bytes]
                 if 0x7F not in tops and 0xFF not in tops:
                     return (raw,)
+            return (convert(value).tobytes(),)
+
+        return encode
+
+    def _array_encoder(self) -> Encoder:
+        dtype, shape, convert, unbounded = self.dtype, self.shape, self.convert, self.bounds is None
+
+        def encode(value: Any) -> tuple[bytes]:
+            if unbounded and type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
+                return (value.tobytes(),)
+            return (convert(value).tobytes(),)
+
+        return encode
+
+    def _whole_number_encoder(self) -> Encoder:
+        dtype, convert, pack = self.dtype, self.convert, struct.Struct(self.dtype.char).pack
+        widest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        low, high = map(int, self.bounds or widest)
+
+        def encode(value: Any) -> tuple[bytes]:
+            number = value.item() if isinstance(value, _NUMPY_VALUES) and not value.ndim else value
+            if isinstance(number, int) and low <= number <= high:
+                return (pack(number),)
             return (convert(value).tobytes(),)
 
         return encode

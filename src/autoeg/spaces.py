@@ -40,10 +40,7 @@ _KINDS = {
 def to_proto(space: spaces.Space[Any], key: str = "") -> pb.Space:
     if isinstance(space, spaces.Dict):
         for name in space.spaces:
-            if not isinstance(name, str) or not name.isprintable() or len(name) > MAX_KEY_LENGTH:
-                raise InvalidInput(
-                    f"a Dict space has the key {name!r:.140}: use up to {MAX_KEY_LENGTH} printable characters"
-                )
+            _check_key(name)
         return pb.Space(kind="dict", key=key, children=[to_proto(v, k) for k, v in space.spaces.items()])
     if isinstance(space, spaces.Tuple):
         return pb.Space(kind="tuple", key=key, children=[to_proto(child) for child in space.spaces])
@@ -57,6 +54,16 @@ def to_proto(space: spaces.Space[Any], key: str = "") -> pb.Space:
     assert bounds is not None
     low, high = (_pack_bound(bound.astype(space.dtype).ravel()) for bound in bounds)
     return pb.Space(kind=kind, key=key, dtype=str(space.dtype), shape=space.shape, low=low, high=high)
+
+
+def _check_key(key: object) -> None:
+    """Keys end up in the names of columns, and of the members of exported archives."""
+    plain = isinstance(key, str) and key.isprintable() and len(key) <= MAX_KEY_LENGTH
+    if not plain or "\\" in str(key) or ".." in str(key).split("/"):
+        raise InvalidInput(
+            f"a Dict space has the key {key!r:.140}: "
+            f'use up to {MAX_KEY_LENGTH} printable characters, with no backslash and no ".."'
+        )
 
 
 def _pack_bound(bound: Array) -> bytes:

@@ -104,3 +104,22 @@ def test_a_terminal_gets_a_progress_bar(server, tmp_path):
     said = run("export", tmp_path / "a.npz", "--replay", server.address, TTY_COMPATIBLE=1, TERM="xterm")
     assert re.search(r"Writing.*100%.*Exported 2 episodes \(24 steps\)", said, re.DOTALL)
     assert list(tmp_path.iterdir()) == [tmp_path / "a.npz"]
+
+
+NO_ROOM = """
+import resource
+from autoeg_cli.main import main
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+main()
+"""
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.hdf5", "a-v0"])
+def test_an_export_that_runs_out_of_room_leaves_nothing(server, tmp_path, name):
+    with autoeg.connect(server.address) as client:
+        add_walks(client.table("only", **SPACES), 200, length=100)
+    arguments = "export", tmp_path / name, "--replay", server.address
+    said = run(*arguments, program=(sys.executable, "-B", "-c", NO_ROOM), status=1)
+    assert re.fullmatch(r"autoeg: .* cannot be written: .*\n", said)
+    assert not list(tmp_path.iterdir())

@@ -44,6 +44,8 @@ class WriterState:
     lanes: dict[int, tuple[int, int, float, int]] = field(default_factory=dict)
     # When it was given up as dead, in seconds since 1970.
     gone: float | None = None
+    # It came back after a gap, so its lanes may start inside an episode.
+    resumed: bool = False
 
 
 class Contents:

@@ -17,10 +17,12 @@ def connect(store: str = ":memory:", timeout: float = 30.0) -> Client:
     except BaseException:
         tables.close()
         raise
-    return Client(_Direct(ReplayService(tables)), timeout)
+    return Client(Direct(ReplayService(tables)), timeout)
 
 
-class _Direct:
+class Direct:
+    """A transport that calls the service itself."""
+
     def __init__(self, service: ReplayService) -> None:
         self._service = service
 

@@ -24,7 +24,7 @@ class Usage:
     rows_sampled: int = 0
     rows_synthetic: int = 0
     rows_paced: int = 0
-    highest_mass: float = 1.0
+    highest_mass: float = 0.0
     """Of the priorities ever given. 0 until there is one."""
 
 

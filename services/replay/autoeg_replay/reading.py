@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from autoeg import columns
-from autoeg.errors import InvalidInput, Timeout
+from autoeg.errors import Conflict, InvalidInput, Timeout
 from autoeg.journal import Commit
 from autoeg.limits import MAX_SAMPLED_STEPS, check_name
 from autoeg.options import SampleOptions
@@ -114,6 +114,9 @@ class Reading:
                 last = contents.deliveries.get(reader or "")
                 if last and last.sequence == request.sequence:
                     return last.response
+                if last and request.sequence < last.sequence:
+                    # A copy that was still waiting when its connection dropped: nobody would get its steps.
+                    raise Conflict(f"the reader is past sequence {request.sequence}")
                 with committer.changed:
                     counts = contents.counts
                     outcome = self._try(options, 1, request.client)

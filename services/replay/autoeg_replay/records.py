@@ -169,6 +169,9 @@ class Record:
     def from_bytes(cls, data: bytes, layout: Layout) -> "Record":
         message = journal_pb2.StepRecord.FromString(data)
         runs = np.frombuffer(message.id_runs, np.int64).reshape(-1, 2)
+        sizes = [stop - first for first, stop in runs.tolist()]
+        if not sizes or min(sizes) < 1 or sum(sizes) > len(data):
+            raise ValueError("a record has ids for steps that it does not hold")
         ids = np.arange(*runs[0]) if len(runs) == 1 else ranges(runs[:, 0], runs[:, 1] - runs[:, 0])
         arrays = {c.name: columns.from_bytes(layout.fields[c.name], c.data) for c in message.columns}
         return cls(ids, np.frombuffer(message.chunks, CHUNK).copy(), arrays)

@@ -39,7 +39,7 @@ class ReplayServer:
         with ExitStack() as stack:
             tables = Tables(open_store(self._store, "replay"))
             stack.callback(tables.close)
-            service = WatchedService(tables)
+            self.service = service = WatchedService(tables)
             recorder = Recorder(service)
             # Ports first: probes answer during a long load, and a busy port takes no table from its owner.
             self.url = stack.enter_context(

@@ -11,6 +11,7 @@ from autoeg.schema import Schema
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay.table import Table
 from autoeg_replay.tables import Tables
+from autoeg_replay.weighing import weigh
 
 _SETTINGS_CHARACTERS = 8192
 
@@ -31,6 +32,7 @@ class ReplayService:
             "GetStats": self._get_stats,
             "Write": self._write,
             "Sample": self._sample,
+            "Weigh": self._weigh,
             "UpdatePriorities": self._update_priorities,
             "ListEpisodes": self._list_episodes,
             "AddGrafts": self._add_grafts,
@@ -80,6 +82,9 @@ class ReplayService:
 
     def _sample(self, request: pb.SampleRequest) -> pb.SampleResponse:
         return self._table(request).reading.sample(request, _deadline(request.wait_seconds))
+
+    def _weigh(self, request: pb.WeighRequest) -> pb.WeighResponse:
+        return weigh(self._table(request), request)
 
     def _update_priorities(self, request: pb.UpdatePrioritiesRequest) -> pb.UpdatePrioritiesResponse:
         self._table(request).reading.update_priorities(request.priorities)

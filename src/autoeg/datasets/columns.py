@@ -9,7 +9,6 @@ from autoeg.client.upload import PART_BYTES, PART_STEPS
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array, Field
 from autoeg.schema import Schema
-from autoeg.spaces import DTYPES
 
 FLAG = Field("the flag", (), np.dtype(bool), ())
 _WITHOUT_INFOS = ". To import without the infos, pass --no-extras, and name a new table"
@@ -38,8 +37,12 @@ class Column(ABC):
         self.row += count
         return values
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.dtype.kind in "biuf" and self.dtype.itemsize <= 8
+
     def check_numbers(self) -> None:
-        if self.dtype.name not in DTYPES:
+        if not self.holds_numbers:
             kind = "text or Python objects, which are never unpickled" if self.dtype.hasobject else self.dtype
             raise InvalidInput(f"{self.name} holds {kind}: save it as an array of plain numbers")
         if not self.shape:

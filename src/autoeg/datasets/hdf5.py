@@ -28,6 +28,12 @@ def open_hdf5(path: Path, mode: str) -> Any:
     return file
 
 
+def number_attribute(file: Any, group: str, name: str) -> int:
+    """0 if the group lacks it."""
+    exists = h5py.h5a.exists(file.id, name.encode(), obj_name=group.encode())
+    return int(file[group].attrs[name]) if exists else 0
+
+
 class Hdf5Column(Column):
     def __init__(self, file: Any, name: str) -> None:
         try:
@@ -66,12 +72,12 @@ class Hdf5Column(Column):
 
     def _check_is_inside(self) -> None:
         """A dataset from a stranger could otherwise copy any of the user's files into the table."""
-        properties = self._id.get_create_plist()
-        if (
-            self._id.fileno != self._file.id.fileno
-            or properties.get_external_count()
-            or properties.get_layout() == h5py.h5d.VIRTUAL
-        ):
+        inside = self._id.fileno == self._file.id.fileno
+        # Only values that lie in one piece in the file have an offset there.
+        if inside and self._id.get_offset() is None:
+            properties = self._id.get_create_plist()
+            inside = not properties.get_external_count() and properties.get_layout() != h5py.h5d.VIRTUAL
+        if not inside:
             raise InvalidInput(f"{self.name} refers to another file: save its values in this one")
 
 

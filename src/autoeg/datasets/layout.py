@@ -56,7 +56,7 @@ def under(group: str, columns: Mapping[str, "Column"]) -> dict[str, "Column"]:
 
 
 def is_storable(column: "Column") -> bool:
-    return column.dtype.name in DTYPES and bool(column.shape) and math.prod(column.shape[1:]) > 0
+    return column.holds_numbers and bool(column.shape) and math.prod(column.shape[1:]) > 0
 
 
 def infer_space(group: str, columns: Mapping[str, "Column"]) -> Space:

@@ -19,7 +19,7 @@ from PIL import Image
 from autoeg.client.upload import Chunk
 from autoeg.datasets import layout
 from autoeg.datasets.columns import FLAG, ArrayColumn, Column, block_rows
-from autoeg.datasets.hdf5 import Hdf5Column, array_names, open_hdf5
+from autoeg.datasets.hdf5 import Hdf5Column, array_names, number_attribute, open_hdf5
 from autoeg.datasets.source import Block, Source, cut
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array, Field
@@ -100,12 +100,15 @@ class MinariSource(Source):
         layout.check_parts(schema, self._first)
         self._note_losses(schema, self._first, _FLAGS)
         fields = {layout.array_name(field): field for field in schema.fields} | dict.fromkeys(_FLAGS, FLAG)
+        is_ours = self._described is not None and self._file is not None
         for episode in range(self._episodes):
             columns = self._columns(episode, list(fields))
             steps = _prepare(columns, fields)
-            marks = self._file[f"episode_{episode}"].attrs if self._described and self._file else {}
-            evicted = int(marks[EVICTED]) if EVICTED in marks else 0
-            yield from self._read_episode(schema, columns, fields, steps, evicted, UNFINISHED in marks)
+            evicted, unfinished = (
+                number_attribute(self._file, f"episode_{episode}", name) if is_ours else 0
+                for name in (EVICTED, UNFINISHED)
+            )
+            yield from self._read_episode(schema, columns, fields, steps, evicted, bool(unfinished))
 
     def _read_episode(
         self,

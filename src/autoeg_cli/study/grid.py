@@ -79,6 +79,8 @@ def read_study(path: Path) -> Study:
         raise InvalidInput(
             f"{path}: the study has no {missing[0]} at its top level. Add, say: {example[missing[0]]}"
         )
+    if loose := [key for key in values if key in _TOP_LEVEL]:
+        raise InvalidInput(f"{path}: {loose[0]} belongs under [settings], or under an arm")
     file = StudyFile.parse(str(path), values)
     retests = {
         name: _task_options(options, f"{path}, retest {name!r}") for name, options in file.retests.items()

@@ -223,10 +223,15 @@ def test_nothing_is_unpickled(client, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_an_array_stored_in_another_file_is_not_read(client, tmp_path):
-    (tmp_path / "private").write_bytes(bytes(36))
-    path = save(tmp_path / "a.hdf5", changed("rewards"))
+@pytest.mark.parametrize("kind", ["raw", "virtual"])
+def test_an_array_stored_in_another_file_is_not_read(client, tmp_path, kind):
+    other, path = save(tmp_path / "other.hdf5", CLEAN), save(tmp_path / "a.hdf5", changed("rewards"))
     with h5py.File(path, "a") as file:
-        file.create_dataset("rewards", (9,), np.float32, external=[(tmp_path / "private", 0, 36)])
+        if kind == "raw":
+            file.create_dataset("rewards", (9,), np.uint8, external=[(other, 0, 9)])
+        else:
+            view = h5py.VirtualLayout((9,), np.float32)
+            view[:] = h5py.VirtualSource(other, "rewards", (9,))
+            file.create_virtual_dataset("rewards", view)
     with pytest.raises(autoeg.InvalidInput, match="rewards refers to another file"):
         import_dataset(path, client, "t")

@@ -133,3 +133,12 @@ def test_damage_in_the_last_episode_is_named(client, data):
     with pytest.raises(autoeg.InvalidInput, match=r"episode_2/\w+ is missing"):
         import_dataset(data, client, "t")
     assert client.tables() == []
+
+
+def test_an_episode_linked_from_another_file_is_not_read(client, data, tmp_path):
+    (tmp_path / "other.hdf5").write_bytes((data / "main_data.hdf5").read_bytes())
+    with h5py.File(data / "main_data.hdf5", "a") as file:
+        del file["episode_1"]
+        file["episode_1"] = h5py.ExternalLink(tmp_path / "other.hdf5", "episode_1")
+    with pytest.raises(autoeg.InvalidInput, match="refers to another file"):
+        import_dataset(data, client, "t")

@@ -48,6 +48,7 @@ class Sample(BaseModel):
     weight: Floats
     synthetic: Flags
     extras: arrays.Nested
+    relabelled: Flags = Field([], description="With hindsight: whether the row has a new goal.")
     episode_lengths: list[int] = Field([], description="With `whole_episodes`: the rows of each, in order.")
 
 

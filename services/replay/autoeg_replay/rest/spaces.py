@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from autoeg.errors import InvalidInput
-from autoeg.limits import MAX_FIELDS, MAX_STEP_BYTES
+from autoeg.limits import MAX_FIELDS, MAX_KEY_LENGTH, MAX_NESTING, MAX_STEP_BYTES
 from autoeg.spaces import DTYPES, MAX_AXES
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay.rest.parameters import Request
 
-MAX_DEPTH = 16
 
 if TYPE_CHECKING:
     Dtype = IntegerDtype = str
@@ -21,6 +20,8 @@ else:
     IntegerDtype = Literal[*(name for name, dtype in DTYPES.items() if dtype.kind in "iu")]
 Size = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Shape = Annotated[list[Annotated[int, Field(ge=1, le=MAX_STEP_BYTES)]], Field(max_length=MAX_AXES)]
+# The length makes pydantic check that the text is Unicode, which JSON does not promise.
+Key = Annotated[str, Field(max_length=MAX_KEY_LENGTH)]
 Number = int | float | None
 Bound = Annotated[
     Number | list[Number],
@@ -62,7 +63,7 @@ class MultiBinary(_Space):
 
 class Dict(_Space):
     kind: Literal["dict"]
-    spaces: dict[str, "Space"] = Field(max_length=MAX_FIELDS)
+    spaces: dict[Key, "Space"] = Field(max_length=MAX_FIELDS)
 
 
 class Tuple(_Space):
@@ -74,8 +75,8 @@ Space = Annotated[Box | Discrete | MultiDiscrete | MultiBinary | Dict | Tuple, F
 
 
 def to_proto(space: Space, key: str = "", depth: int = 0) -> pb.Space:
-    if depth > MAX_DEPTH:
-        raise InvalidInput(f"spaces are nested past the limit of {MAX_DEPTH} levels")
+    if depth > MAX_NESTING:
+        raise InvalidInput(f"spaces are nested past the limit of {MAX_NESTING} levels")
     if isinstance(space, Dict | Tuple):
         keyed = space.spaces.items() if isinstance(space, Dict) else (("", s) for s in space.spaces)
         return pb.Space(kind=space.kind, key=key, children=[to_proto(s, k, depth + 1) for k, s in keyed])

@@ -23,7 +23,7 @@ class Spec(Request):
     name: str = Field(pattern=f"^{NAME_PATTERN}$", examples=["walker"])
     observation_space: spaces.Space = Field(examples=[{"kind": "box", "shape": [17]}])
     action_space: spaces.Space = Field(examples=[{"kind": "box", "shape": [6], "low": -1, "high": 1}])
-    extras: dict[str, spaces.Space] = Field({}, description="Further fields that every step carries.")
+    extras: dict[spaces.Key, spaces.Space] = Field({}, description="Further fields that every step carries.")
     reward_dtype: Literal["float32", "float64"] = "float32"
     settings: TableSettings = Field(default_factory=TableSettings, examples=[{"capacity": 100_000}])
 

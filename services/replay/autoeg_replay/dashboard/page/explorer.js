@@ -71,7 +71,7 @@ function draw(drawing) {
   const { id, gain, segments, sources, epsilon } = drawing.graft;
   show(
     find("#caption"),
-    html("strong", {}, `Graft ${count(id)} gains ${signed(gain)} over episode ${count(sources[0].id)}`),
+    html("strong", {}, `Graft ${count(id)} earns ${number(Math.abs(gain))} ${gain < 0 ? "less" : "more"} than episode ${count(sources[0].id)}`),
     ` · ${counted(segments.length - 1, "seam")}, made under epsilon ${number(epsilon)}`,
     segments.length > drawing.drawn_segments ? ` · the first ${drawing.drawn_segments} segments are drawn` : "",
   );

@@ -49,9 +49,7 @@ export function drawLanes(element, drawing) {
       const edge = rates(between(one, from, to)).flatMap(([a, b, rate]) => [[a, rate], [b, rate]]);
       const outline = [[from, 0], ...edge, [to, 0]].map(([x, rate]) => [toX(x), top(lane) + depth(rate)]);
       const box = { x: toX(from), y: top(lane), width: toX(to) - toX(from), height: thickness };
-      const ground = svg("rect", { class: tone === "unused" ? "track" : "area", ...box });
-      const bars = svg("path", { class: `rewards ${tone}`, d: path(outline) });
-      return svg("g", { class: tone === "unused" ? "" : tone }, ground, bars);
+      return svg("g", { class: tone }, svg("rect", { class: "track", ...box }), svg("path", { class: "rewards", d: path(outline) }));
     };
     const heading = (lane, name, total, steps) =>
       [name, `return ${number(total)}`, counted(steps, "step")].map((words, line) =>
@@ -118,6 +116,7 @@ export function drawEarned(element, drawing) {
     return [
       svg("text", { class: "strong halo", x: toX(0) + 6, y: 28 }, "Reward earned, by step"),
       svg("text", { class: "halo", x: toX(0) + 6, y: 43 }, `Dashed: episode ${count(original.id)} as it was played`),
+      svg("circle", { class: "dot grey", cx: toX(original.length), cy: before, r: 3 }),
       ...seams.map((centre) => svg("circle", { class: "seam", r: 5, ...centre })),
       svg(
         "g",

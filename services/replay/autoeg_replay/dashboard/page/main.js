@@ -8,8 +8,8 @@ import { showReturns, showStatus } from "./panels.js";
 
 const POLL_MS = 1000;
 // A query that scans the table waits this many times its own duration, so it takes little of replay's time.
-const SCAN_REST = 50;
-const LONGEST_REST_MS = 10_000;
+const SCAN_REST = 25;
+const LONGEST_REST_MS = 5000;
 
 const main = find("main");
 let scans = {};

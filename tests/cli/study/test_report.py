@@ -1,0 +1,85 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from autoeg_cli.study import report
+from autoeg_cli.study.conduct import finished_runs
+from autoeg_cli.study.grid import Run, Study, read_study
+from autoeg_cli.study.intervals import change_from, mean_of
+from autoeg_cli.study.measures import measures_of
+from autoeg_cli.study.plot import curves_png
+from autoeg_cli.study.results import Curve, Result
+from autoeg_cli.training.episodes import Row
+from autoeg_learner.records import Evaluation
+
+STUDIES = sorted((Path(__file__).parents[3] / "studies").glob("*.toml"))
+
+
+def result_of(*episodes):
+    """Each episode is (return, length)."""
+    final = Evaluation(step=40, updates=9, episodes=1, mean_return=1, std_return=0, mean_length=1)
+    curve = Curve.of([Row(0, 0, *episode) for episode in episodes])
+    return Result(asked={}, settings={}, grafts=0, curve=curve, evaluations=[final], retests={})
+
+
+def test_areas_cover_what_every_run_has_and_changes_are_shares_of_the_baselines_size():
+    arms = {"old": [result_of((-8, 10), (-4, 30))], "new": [result_of((-4, 20), (0, 10), (4, 10), (99, 10))]}
+    means = {m.name: {arm: e and e.mean for arm, e in m.arms.items()} for m in measures_of(arms, "old")}
+    assert means == {
+        "Final return": {"old": 1, "new": 1},
+        "AUC per step": {"old": -5, "new": -1},
+        "AUC per step, against old": {"old": None, "new": pytest.approx(0.8)},
+        "AUC per episode": {"old": -6, "new": -2},
+        "AUC per episode, against old": {"old": None, "new": pytest.approx(2 / 3)},
+    }
+
+
+def test_a_long_run_stays_small_and_keeps_its_area():
+    rng = np.random.default_rng(0)
+    returns, lengths = rng.normal(np.arange(50_000) / 100, 50), rng.integers(1, 1000, 50_000)
+    curve = result_of(*zip(returns, lengths, strict=True)).curve
+    assert len(curve.model_dump_json()) < 5000
+    assert curve.mean_returns("episode", np.array([0, 31_234]))[0] == pytest.approx(returns[:31_234].mean(), 1e-3)
+    assert curve.mean_returns("step", np.array([0, lengths.sum()]))[0] == pytest.approx(
+        np.average(returns, weights=lengths)
+    )
+
+
+def test_intervals_agree_with_scipy():
+    rng = np.random.default_rng(0)
+    old, new = rng.normal(-10, 2, 12), rng.normal(-5, 3, 9)
+    options = {"method": "percentile", "rng": rng}
+    mean = scipy.stats.bootstrap([old], np.mean, **options)
+    change = scipy.stats.bootstrap([old, new], lambda a, b, axis: 1 - b.mean(axis) / a.mean(axis), **options)
+    assert mean_of(old)[1:] == pytest.approx(mean.confidence_interval, abs=0.06)
+    assert change_from(old, new)[1:] == pytest.approx(change.confidence_interval, abs=0.015)
+
+
+def test_no_interval_is_made_up():
+    assert mean_of([3.0]) == (3, None, None)
+    assert change_from([2.0], [3.0, 5.0]) == (1, None, None)
+    assert change_from([0.0, 0.0, 1.0], [3.0, 5.0]) is None
+
+
+def test_names_stay_text_and_a_run_without_episodes_is_reported():
+    arm = "=a|<b>$\\x$"
+    runs = [Run("T", arm, seed, {}, {}) for seed in (1, 2)]
+    study = Study("t", None, runs)
+    tasks = report.by_task(study, [(runs[0], result_of())])
+    page = report.markdown(study, tasks)
+    assert r"| =a\|\<b\>\$\\x\$ |" in page
+    assert "**Unfinished:** 1 of 2 runs." in page
+    assert list(csv.reader(report.summary_csv(study, tasks).splitlines()))[1:] == [
+        ["T", f"'{arm}", "1", "Final return", "1", "", ""]
+    ]
+    assert curves_png(tasks).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("file", STUDIES, ids=lambda file: file.stem)
+def test_each_published_report_follows_from_its_results(file):
+    study, out = read_study(file), file.with_suffix("")
+    tasks = report.by_task(study, finished_runs(study, out))
+    assert report.markdown(study, tasks) == (out / "report.md").read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+from tests.support.serving import client, http, replay  # noqa: F401
