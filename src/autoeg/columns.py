@@ -32,14 +32,38 @@ def encode(
     arrays: Mapping[str, Array],
     fields: Mapping[str, Field],
 ) -> None:
-    """Adds `arrays` to `message` in place, which saves a copy. `fields` describes the images among them."""
+    """Adds `arrays` to `message`. `fields` describes the images among them."""
+    message.MergeFromString(serialize(type(message)(), arrays, fields))
+
+
+def serialize(
+    message: pb.SampleResponse | pb.ListEpisodesResponse,
+    arrays: Mapping[str, Array],
+    fields: Mapping[str, Field],
+) -> bytes:
+    """`message` with `arrays` as its columns. Protobuf would copy their data four times; this does once."""
+    parts: list[bytes | memoryview] = [message.SerializeToString()]
     for name, values in arrays.items():
-        column = message.columns.add(name=name, data=to_bytes(values), shape=values.shape)
+        column = pb.Column(name=name, shape=values.shape)
         if values.dtype.hasobject:
             column.shape.extend(fields[name].shape)
             column.dtype, column.image_bytes = "uint8", fields[name].nbytes
+            data = values.ravel().tolist()
+            size = sum(map(len, data))
         else:
-            column.dtype = _NAMES[values.dtype]
+            column.dtype, data, size = _NAMES[values.dtype], [values.ravel().data], values.nbytes
+        head = column.SerializeToString() + _field_head(pb.Column.DATA_FIELD_NUMBER, size)
+        parts += [_field_head(message.COLUMNS_FIELD_NUMBER, len(head) + size), head, *data]
+    return b"".join(parts)
+
+
+def _field_head(number: int, size: int) -> bytes:
+    """What precedes `size` bytes of a protobuf field: its tag, and the size in groups of seven bits."""
+    head = [number << 3 | 2]
+    while size >= 0x80:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*head, size])
 
 
 def decode(columns: Iterable[pb.Column]) -> dict[str, Array]:

@@ -27,7 +27,8 @@ class Direct:
         self._service = service
 
     def call(self, method: str, request: Any, timeout: float) -> Any:
-        return self._service.call(method, request)
+        response = self._service.call(method, request)
+        return pb.SampleResponse.FromString(response) if isinstance(response, bytes) else response
 
     def write_stream(self) -> "_DirectWrites":
         return _DirectWrites(self._service)

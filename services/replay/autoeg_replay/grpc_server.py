@@ -47,7 +47,8 @@ class _Method:
 
     def unary(self, data: bytes, context: grpc.ServicerContext) -> bytes | None:
         try:
-            return self._service.call(self._name, self._parse(data)).SerializeToString()  # type: ignore[no-any-return]
+            response = self._service.call(self._name, self._parse(data))
+            return response if isinstance(response, bytes) else response.SerializeToString()
         except DecodeError:
             failure: Error = InvalidInput(f"the message is no {self._name} request")
         except Error as error:

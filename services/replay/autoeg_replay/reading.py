@@ -38,7 +38,8 @@ class Reading:
             if was_empty:
                 self._committer.changed.notify_all()
 
-    def sample(self, request: pb.SampleRequest, deadline: float) -> pb.SampleResponse:
+    def sample(self, request: pb.SampleRequest, deadline: float) -> bytes:
+        """A serialised SampleResponse."""
         options, committer = SampleOptions.from_proto(request.options), self._committer
         queue = committer.contents.settings.is_queue
         # Whole episodes have no size known ahead, and a queue is never read ahead.
@@ -48,7 +49,7 @@ class Reading:
         if request.HasField("priorities"):
             self.update_priorities(request.priorities)
         if queue:
-            return self._consume(request, options, deadline)
+            return self._consume(request, options, deadline).SerializeToString()
         with committer.reading():
             while isinstance(outcome := self._try(options, batches, request.client), str):
                 self._wait(outcome, deadline)
@@ -94,15 +95,14 @@ class Reading:
         limiter.waiting_readers -= 1
         committer.check()
 
-    def _response(self, sample: sampling.Sample) -> pb.SampleResponse:
+    def _response(self, sample: sampling.Sample) -> bytes:
         response = pb.SampleResponse(
             batches=sample.batches,
             episode_lengths=sample.episode_lengths,
             total_mass=sample.total_mass,
             smallest_mass=sample.smallest_mass,
         )
-        columns.encode(response, sample.columns, self._committer.contents.layout.sampled)
-        return response
+        return columns.serialize(response, sample.columns, self._committer.contents.layout.sampled)
 
     def _consume(
         self, request: pb.SampleRequest, options: SampleOptions, deadline: float
@@ -126,7 +126,8 @@ class Reading:
                         from_top = contents.settings.sampler == "lifo" and not options.whole_episodes
                         contents.remove(outcome.columns["id"], newest=from_top)
                 if not isinstance(outcome, str):
-                    return self._deliver(contents, self._response(outcome), reader, request.sequence)
+                    response = pb.SampleResponse.FromString(self._response(outcome))
+                    return self._deliver(contents, response, reader, request.sequence)
             with committer.reading() as contents:
                 if contents.counts is counts:
                     self._wait(outcome, deadline)

@@ -6,6 +6,7 @@ from typing import Self
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
+from autoeg import heap
 from autoeg.journal import open_store
 from autoeg.serving import Listen, create_app, serve_http
 from autoeg.tutor import Tutor
@@ -36,6 +37,7 @@ class ReplayServer:
         self._port, self._http_port = port, http_port
 
     def __enter__(self) -> Self:
+        heap.share_one_heap()
         with ExitStack() as stack:
             tables = Tables(open_store(self._store, "replay"))
             stack.callback(tables.close)

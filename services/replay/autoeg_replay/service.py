@@ -42,6 +42,7 @@ class ReplayService:
         }
 
     def call(self, method: str, request: Any) -> Any:
+        """The response message. That of Sample is serialised already."""
         try:
             return self._methods[method](request)
         except Error as error:
@@ -80,7 +81,7 @@ class ReplayService:
         self.tables.check_store()
         return self._table(request).writing.write(request, _deadline(request.wait_seconds))
 
-    def _sample(self, request: pb.SampleRequest) -> pb.SampleResponse:
+    def _sample(self, request: pb.SampleRequest) -> bytes:
         return self._table(request).reading.sample(request, _deadline(request.wait_seconds))
 
     def _weigh(self, request: pb.WeighRequest) -> pb.WeighResponse:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import grpc
 from google.protobuf.message_factory import GetMessageClass
 
-from autoeg import errors
+from autoeg import errors, heap
 from autoeg.limits import MAX_REQUEST_BYTES
 from autoeg.serving.tokens import authorization
 from autoeg.v1 import replay_pb2 as pb
@@ -51,6 +51,7 @@ class GrpcTransport:
     def __init__(self, address: str, token: str | None, tls_ca: str | Path | None) -> None:
         if not address or "://" in address:
             raise errors.InvalidInput(f"the address is {address!r}: write HOST:PORT, with replay's gRPC port")
+        heap.reuse_message_memory()
         self.address = address
         header = authorization(token)
         self.metadata = (("authorization", header),) if header else None
