@@ -4,15 +4,19 @@ They stay in one file because Numba's cache notices only a change to a function'
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from autoeg.fields import Array
 
 TERMINATED, TRUNCATED = 1, 2
 FAN_OUT = 16
+# Rows are scattered over far more memory than the caches hold, so loops ask for theirs this many turns early.
+_AHEAD = 16
 
 # Where a slot's step belongs. Row 0 marks a free slot, so untouched memory costs nothing.
 PLACE = np.dtype([("row", "<i4"), ("offset", "<i4"), ("lap", "<u4")])
@@ -50,6 +54,21 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts loading array[index] into the cache. It never faults, whatever the index."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        start = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(8).as_pointer())
+        read_data_and_keep = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+        arguments = [address, *read_data_and_keep]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), arguments)
+
+    return numba.void(array, numba.int64), build
 
 
 @kernel
@@ -211,10 +230,16 @@ def descend_tree(masses: Array, sums: Array, levels: Array, targets: Array) -> A
     nodes = np.zeros(len(targets), np.int64)
     for level in range(len(levels) - 3, -1, -1):
         for index in range(len(targets)):
+            coming = levels[level] + nodes[min(index + _AHEAD, len(nodes) - 1)] * FAN_OUT
+            _prefetch(sums, coming)
+            _prefetch(sums, coming + FAN_OUT - 1)
             first = nodes[index] * FAN_OUT
             child, targets[index] = _child_holding(sums, levels[level] + first, targets[index])
             nodes[index] = first + child
     for index in range(len(targets)):
+        coming = nodes[min(index + _AHEAD, len(nodes) - 1)] * FAN_OUT
+        _prefetch(masses, coming)
+        _prefetch(masses, coming + FAN_OUT - 1)
         nodes[index] = (
             nodes[index] * FAN_OUT + _child_holding(masses, nodes[index] * FAN_OUT, targets[index])[0]
         )
