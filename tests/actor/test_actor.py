@@ -47,11 +47,11 @@ def test_a_step_that_the_writer_held_back_is_written_once(client):
         def __init__(self, writer):
             self.reset, self.writer, self.calls = writer.reset, writer, 0
 
-        def step(self, *step):
+        def step(self, *step, extras):
             self.calls += 1
             if self.calls % 2:
                 raise autoeg.Timeout("held back")
-            self.writer.step(*step)
+            self.writer.step(*step, extras=extras)
 
     table = slide_table(client, "held")
     with table.writer() as writer:

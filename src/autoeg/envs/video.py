@@ -32,9 +32,10 @@ class _Filmed(gymnasium.Wrapper[Any, Any, Any, Any]):
         codec, pixels = _CODECS[suffix]
         self._file = file
         self._stream = file.add_stream(codec, rate=round(env.metadata.get("render_fps") or 30))
+        encoder = self._stream.codec_context
         # These codecs need even sides. The encoder rescales each frame to fit.
-        self._stream.height, self._stream.width = (side + side % 2 for side in first.shape[:2])
-        self._stream.pix_fmt = pixels
+        encoder.height, encoder.width = (side + side % 2 for side in first.shape[:2])
+        encoder.pix_fmt = pixels
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         start = self.env.reset(seed=seed, options=options)

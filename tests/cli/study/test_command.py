@@ -68,7 +68,9 @@ def test_the_report_holds_what_the_runs_did(finished):
     runs = [episodes_of(run) for run in finished.glob("study/runs/*/plain/seed-*")]
     area = sum(float(row["return"]) for rows in runs for row in rows) / sum(map(len, runs))
     lines = (finished / "study" / "summary.csv").read_text().splitlines()
-    assert float(next(x for x in lines if "plain,2,AUC per episode," in x).split(",")[4]) == pytest.approx(area, 1e-4)
+    assert float(next(x for x in lines if "plain,2,AUC per episode," in x).split(",")[4]) == pytest.approx(
+        area, 1e-4
+    )
 
 
 def test_the_results_alone_rebuild_the_report(finished, committed):

@@ -42,7 +42,9 @@ def test_a_long_run_stays_small_and_keeps_its_area():
     returns, lengths = rng.normal(np.arange(50_000) / 100, 50), rng.integers(1, 1000, 50_000)
     curve = result_of(*zip(returns, lengths, strict=True)).curve
     assert len(curve.model_dump_json()) < 5000
-    assert curve.mean_returns("episode", np.array([0, 31_234]))[0] == pytest.approx(returns[:31_234].mean(), 1e-3)
+    assert curve.mean_returns("episode", np.array([0, 31_234]))[0] == pytest.approx(
+        returns[:31_234].mean(), 1e-3
+    )
     assert curve.mean_returns("step", np.array([0, lengths.sum()]))[0] == pytest.approx(
         np.average(returns, weights=lengths)
     )
