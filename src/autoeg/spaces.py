@@ -16,6 +16,7 @@ DTYPES = {
     for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()  # noqa: SIM905
 }
 MAX_AXES = 16
+_TOO_DEEP = f"spaces are nested past the limit of {MAX_NESTING} levels"
 
 
 def discrete_bounds(space: spaces.Space[Any]) -> tuple[Array, Array] | None:
@@ -37,13 +38,16 @@ _KINDS = {
 }
 
 
-def to_proto(space: spaces.Space[Any], key: str = "") -> pb.Space:
+def to_proto(space: spaces.Space[Any], key: str = "", depth: int = 0) -> pb.Space:
+    if depth > MAX_NESTING:
+        raise InvalidInput(_TOO_DEEP)
     if isinstance(space, spaces.Dict):
         for name in space.spaces:
             _check_key(name)
-        return pb.Space(kind="dict", key=key, children=[to_proto(v, k) for k, v in space.spaces.items()])
+        children = [to_proto(child, name, depth + 1) for name, child in space.spaces.items()]
+        return pb.Space(kind="dict", key=key, children=children)
     if isinstance(space, spaces.Tuple):
-        return pb.Space(kind="tuple", key=key, children=[to_proto(child) for child in space.spaces])
+        return pb.Space(kind="tuple", key=key, children=[to_proto(c, "", depth + 1) for c in space.spaces])
     kind = next((name for cls, name in _KINDS.items() if isinstance(space, cls)), None)
     if kind is None:
         raise InvalidInput(
@@ -86,7 +90,7 @@ def check_extent(*messages: pb.Space) -> None:
             raise InvalidInput(f"a step takes {nbytes:,} bytes, past the limit of {MAX_STEP_BYTES:,}")
         level = [child for message in level for child in message.children]
     if level:
-        raise InvalidInput(f"spaces are nested past the limit of {MAX_NESTING} levels")
+        raise InvalidInput(_TOO_DEEP)
 
 
 def from_proto(message: pb.Space) -> spaces.Space[Any]:

@@ -127,7 +127,8 @@ class Rig(ExitStack):
             before = wrapping.writer.acknowledged
             self.until(lambda: wrapping.writer.acknowledged > before + 20)
             self.until(lambda: spare.delete() is None)
-            with suppress(autoeg.Error):
+            self.until(lambda: scribe.writer._sender.failure)
+            with pytest.raises(autoeg.NotFound):
                 scribe.writer.close()
         assert not self.redis.client.keys("*replay:{spare}*")
 

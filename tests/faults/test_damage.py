@@ -8,7 +8,7 @@ import autoeg
 from autoeg.journal import Commit, base
 from autoeg.v1 import journal_pb2
 from autoeg_replay import storage
-from tests.faults.fuzzing import exercise, mutant, serve, sound_journal, with_number
+from tests.faults.journal_fuzzing import exercise, mutant, serve, sound_journal, with_number
 from tests.faults.scribes import Scribe, open_table, stored_episodes
 from tests.journal.tampering import tamper_with
 from tests.support.restarts import Restartable

@@ -55,12 +55,14 @@ class Staging:
         rewards = np.add.reduceat(
             write.columns["reward"], np.cumsum([0, *write.lengths[:-1]]), dtype=np.float64
         )
-        chunks = []
+        chunks, lanes_seen = [], set()
         for chunk, reward in zip(request.chunks, rewards.tolist(), strict=True):
             offset, length = chunk.offset, chunk.length
             episode, expected, total, version = lanes.pop(chunk.lane, (0, 0, 0.0, 0))
             # An episode may start partway: in an import, or from a writer whose earlier writes are gone.
-            if offset and offset != expected and (episode or (known and not resumed and not request.held)):
+            may_start_partway = request.held or (resumed and chunk.lane not in lanes_seen)
+            lanes_seen.add(chunk.lane)
+            if offset and offset != expected and (episode or not may_start_partway):
                 raise InvalidInput(
                     f"a chunk starts at step {offset} of lane {chunk.lane}, "
                     + (f"whose episode has {expected} steps" if episode else "which has no open episode")

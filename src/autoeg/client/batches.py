@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from numbers import Integral
 from typing import Self
 
 from autoeg.batch import Batch
@@ -28,8 +29,9 @@ class BatchStream:
     def __init__(
         self, reader: Source, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
     ) -> None:
-        if prefetch < 0:
-            raise InvalidInput(f"prefetch is {prefetch}: give a number of batches, or 0 for none")
+        deadline_after(timeout)
+        if not isinstance(prefetch, Integral) or prefetch < 0:
+            raise InvalidInput(f"prefetch is {prefetch!r}: give a number of batches, or 0 for none")
         self.beta, self.epsilon, self.tolerance = options.beta, options.epsilon, options.tolerance
         self._reader, self._schema, self._options, self._timeout = reader, schema, options, timeout
         row_bytes = schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes

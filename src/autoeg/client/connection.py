@@ -33,7 +33,10 @@ def connect(
     Several addresses, in a list or joined by commas, are shards: always give them in the same order.
     `token` defaults to AUTOEG_TOKEN. `tls_ca`, a PEM file of trusted certificates, turns TLS on.
     """
-    addresses = [part.strip() for part in (address.split(",") if isinstance(address, str) else address)]
+    parts = address.split(",") if isinstance(address, str) else address
+    if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
+        raise InvalidInput(f'the address is {address!r:.200}: write "HOST:PORT", with replay\'s gRPC port')
+    addresses = [part.strip() for part in parts]
     if not 0 < len(addresses) <= MAX_SHARDS or len(set(addresses)) < len(addresses):
         raise InvalidInput(f"the address is {address!r:.200}: give 1 to {MAX_SHARDS} different addresses")
     transports = [GrpcTransport(one, token, tls_ca) for one in addresses]

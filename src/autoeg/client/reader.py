@@ -152,7 +152,10 @@ def check_priorities(ids: Any, priorities: Any) -> tuple[Array, Array]:
     ids, priorities = (
         value.detach().cpu() if hasattr(value, "detach") else value for value in (ids, priorities)
     )
-    shape, given = np.shape(ids), np.shape(priorities)
+    try:
+        shape, given = np.shape(ids), np.shape(priorities)
+    except ValueError as error:
+        raise InvalidInput(f"ids or priorities are not an array of numbers: {error}") from None
     ids = _ID.convert(ids, shape)
     if len(shape) == 2 and given in (shape[:1], (shape[0], 1)):
         ids = ids[:, 0]  # One priority per sequence goes to its first step, by which it is drawn.

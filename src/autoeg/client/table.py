@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 from multiprocessing.context import get_spawning_popen
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from autoeg.batch import Batch
@@ -98,9 +98,10 @@ class Table:
 
         A step waits at most `flush_seconds` before it is sent.
         """
-        if not 0.001 <= flush_seconds <= 10:
+        if not (isinstance(flush_seconds, Real) and 0.001 <= flush_seconds <= 10):
             raise InvalidInput(f"{self._what}: flush_seconds is {flush_seconds}: use 0.001 to 10")
         patience = self._session.timeout if timeout is None else timeout
+        deadline_after(patience)
         return Writer(self._session, self._ref, self.schema, self.settings, paced, patience, flush_seconds)
 
     def add_episode(

@@ -131,7 +131,7 @@ class Writer:
                 *self._encode_action(action),
             )
             if extras is not None or self._has_extras:
-                block += self._encode_extras(extras or {})
+                block += self._encode_extras({} if extras is None else extras)
         except InvalidInput as error:
             raise InvalidInput(f"{self._what}: {error}") from None
         if self._taken >= self._next_pause and wait:
@@ -159,7 +159,7 @@ class Writer:
         """Adds a whole episode: one more observation than actions. Unless terminated, it is truncated."""
         schema = self._schema
         try:
-            length = len(rewards) if hasattr(rewards, "__len__") else 0
+            length = len(rewards) if hasattr(rewards, "__len__") and getattr(rewards, "ndim", 1) else 0
             if not length:
                 raise InvalidInput("an episode needs a sequence of one or more rewards")
             seen = schema.observation.convert(observations, length + 1)
@@ -167,10 +167,10 @@ class Writer:
                 *(values[1:] for values in seen),
                 schema.reward.convert(rewards, (length,)),
                 *schema.action.convert(actions, length),
-                *schema.extras.convert(extras or {}, length),
+                *schema.extras.convert({} if extras is None else extras, length),
             ]
             given = None if priorities is None else self._priorities(priorities, (length,))
-            ending = _ending(terminated, not terminated if truncated is None else truncated)
+            ending = _ending(terminated, not _flag(terminated) if truncated is None else truncated)
             if not ending:
                 raise InvalidInput("a whole episode ends: it is terminated, truncated or both")
             first = zip(schema.observation.fields, seen, strict=True)

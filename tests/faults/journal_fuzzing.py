@@ -1,12 +1,14 @@
-"""Loads journals whose records are changed under valid checksums: python -m tests.faults.fuzzing FIRST STOP
+"""Loads journals changed under valid checksums: python -m tests.faults.journal_fuzzing FIRST STOP
 
 Run it with NUMBA_BOUNDSCHECK=1 and a NUMBA_CACHE_DIR of its own, so that a stray index raises.
 """
 
 import functools
 import json
+import logging
 import random
 import sys
+import traceback
 from collections import Counter
 from contextlib import suppress
 
@@ -38,7 +40,7 @@ def _observation(at):
     return {"image": np.full((32, 32, 3), at, np.uint8), "state": np.float32([at / 9, 0])}
 
 
-def _write(writer, steps):
+def write_two_lanes(writer, steps):
     for lane in (0, 1):
         writer.reset(_observation(0), lane=lane)
     for at in range(steps):
@@ -56,7 +58,7 @@ def sound_journal(kind):
         table = replay.client.table("walker", *SPACES, capacity=40, **SETTINGS[kind])
         writer = table.writer()
         for _ in range(5):
-            _write(writer, 5)
+            write_two_lanes(writer, 5)
             batch = table.sample(7)
         table.publish_policy(b"policy")
         if kind == 0:
@@ -78,17 +80,17 @@ def with_number(data, at, number):
     return data[: 8 * at] + number.to_bytes(8, "little", signed=True) + data[8 * at + 8 :]
 
 
-def _change_numbers(rng, data):
+def change_numbers(rng, data):
     at = rng.randrange(max(len(data) // 8, 1))
     near = int.from_bytes(data[8 * at : 8 * at + 8], "little", signed=True) % 2**62 + rng.choice([-1, 1, 40])
     return with_number(data, at, rng.choice([near, rng.choice(NUMBERS)]))
 
 
-def _change_json(rng, value):
+def change_json(rng, value):
     if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
         return value + rng.choice([-1, 1]) if type(value) is int and rng.random() < 0.5 else rng.choice(ODD)
     key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    value[key] = _change_json(rng, value[key])
+    value[key] = change_json(rng, value[key])
     return value
 
 
@@ -100,7 +102,7 @@ def _change(rng, place, data):
         )
     if isinstance(place, str) and data[:1] in b"[{":
         with suppress(ValueError):
-            return json.dumps(_change_json(rng, json.loads(data))).encode()
+            return json.dumps(change_json(rng, json.loads(data))).encode()
     if place[0] == "steps":
         with suppress(Exception):
             record = journal_pb2.StepRecord.FromString(data)
@@ -108,9 +110,9 @@ def _change(rng, place, data):
             part, name = rng.choice(
                 [(record, "id_runs"), (record, "chunks"), (record, "chunks"), (column, "data")]
             )
-            setattr(part, name, _change_numbers(rng, getattr(part, name)))
+            setattr(part, name, change_numbers(rng, getattr(part, name)))
             return record.SerializeToString()
-    return _change_numbers(rng, data)
+    return change_numbers(rng, data)
 
 
 def mutant(seed):
@@ -149,7 +151,7 @@ def exercise(journal):
         def wrap():
             with table.writer(paced=False) as writer:
                 for _ in range(0 if table.settings.is_queue else 5):
-                    _write(writer, 5)
+                    write_two_lanes(writer, 5)
 
         reads = (
             table.stats,
@@ -167,12 +169,18 @@ def exercise(journal):
     return True
 
 
-if __name__ == "__main__":
+def run_seeds(trial):
+    """Counts the outcomes that `trial` lists for each seed of the command line's range."""
     outcomes = Counter()
     for seed in range(*map(int, sys.argv[1:])):
         try:
-            outcomes["loaded" if exercise(mutant(seed)) else "refused"] += 1
+            outcomes.update(trial(seed))
         except Exception as error:
             outcomes["failed"] += 1
-            print(seed, repr(error)[:200], flush=True)
+            print(seed, repr(error)[:300], traceback.format_tb(error.__traceback__)[-1], flush=True)
     print(dict(outcomes))
+
+
+if __name__ == "__main__":
+    logging.disable()
+    run_seeds(lambda seed: ["loaded" if exercise(mutant(seed)) else "refused"])
