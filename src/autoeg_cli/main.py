@@ -46,6 +46,8 @@ def main() -> None:
     # Services share the cores, and their matrices are too small to gain from threads. Children inherit this.
     for variable in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # gRPC's core would log, in its own words, the faults that we already explain.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         app(prog_name="autoeg")
     except Exception as error:
