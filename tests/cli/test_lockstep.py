@@ -71,6 +71,10 @@ def test_another_process_on_another_store_repeats_it_bit_for_bit(original, tmp_p
         assert (tmp_path / name).read_bytes() == (original / name).read_bytes(), name
 
 
+def test_a_budget_that_ends_inside_a_burst_gets_all_its_updates(tmp_path):
+    assert train({**RUN, "out": tmp_path, "steps": 417, "learner.updates_per_step": 1}).updates == 17
+
+
 def test_another_seed_gives_another_run(original, tmp_path):
     train({**RUN, "out": tmp_path, "seed": 1, "steps": 200})
     assert read_rows(tmp_path / "episodes.csv")[0] != read_rows(original / "episodes.csv")[0]

@@ -133,6 +133,15 @@ def test_epsilon_keeps_loose_grafts_out_of_batches(client, tmp_path):
         assert learner.sampling.draw().synthetic.sum() == rows
 
 
+def test_each_batch_of_a_burst_has_its_own_rows_and_its_share_of_grafts(client, tmp_path):
+    table = slide_table(client, min_size=WARMUP)
+    learner = lockstep(table, tmp_path, 120)
+    graft_once(table)
+    batches = learner.sampling.draw_up_to(5)
+    assert [(len(batch), batch.synthetic.sum()) for batch in batches] == [(32, 8)] * 5
+    assert len({batch.id.tobytes() for batch in batches}) == 5
+
+
 def test_priorities_follow_the_errors(client, tmp_path):
     table = slide_table(client, sampler="prioritized", alpha=1)
     table.add_episode(

@@ -114,9 +114,10 @@ class Learner:
         due = int((step - self._first_paced_step) * self._settings.updates_per_step)
         while self._paced_updates < due:
             with self.meter:
-                batch = self.sampling.draw()
-            self.learn(batch)
-            self._paced_updates += 1
+                batches = self.sampling.draw_up_to(due - self._paced_updates)
+            for batch in batches:
+                self.learn(batch)
+            self._paced_updates += len(batches)
         self.attend(step)
 
     def replay_grafts(self) -> None:

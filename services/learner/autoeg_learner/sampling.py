@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from autoeg import Batch, Stats, Table
     from autoeg.options import Hindsight
 
+_ROWS_PER_CALL = 4096
+
 
 class Sampling:
     def __init__(
@@ -62,8 +64,14 @@ class Sampling:
         }
 
     def draw(self, paced: bool = True) -> Batch:
-        seed = int(self._seeds.integers(2**63))
-        return self._table.sample(self._settings.batch_size, seed=seed, paced=paced, **self.options())
+        return self.draw_up_to(1, paced)[0]
+
+    def draw_up_to(self, batches: int, paced: bool = True) -> list[Batch]:
+        """At least one batch, in one call. Rows are dealt in turns, so each gets its share of grafts."""
+        size, seed = self._settings.batch_size, int(self._seeds.integers(2**63))
+        count = max(1, min(batches, _ROWS_PER_CALL // size))
+        rows = self._table.sample(count * size, seed=seed, paced=paced, **self.options())
+        return [rows[first::count] for first in range(count)]
 
     def extra_updates_due(self, stats: Stats) -> int:
         """The paper's updates for the grafts made since the last call. The warm-up earns none."""

@@ -11,6 +11,9 @@ class LearnerSettings(AgentSettings):
     """The agent, what it samples, and what is done around its updates."""
 
     updates_per_step: float = Field(1.0, gt=0, description="Updates for each step after the warm-up.")
+    burst_steps: int = Field(
+        10, ge=1, le=1000, description="In lockstep: steps taken together, before their updates are made."
+    )
     gamma: float = Field(0.99, ge=0, le=1, description="Discount per step.")
     n_step: int = Field(3, ge=1, description="Steps of real reward in each target.")
     beta: float = Field(
@@ -38,6 +41,7 @@ class LearnerSettings(AgentSettings):
 
 
 _PLAIN: dict[str, Any] = {
+    "burst_steps": 1,
     "layer_norm": False,
     "normalise_observations": False,
     "saturation_penalty": 0.0,

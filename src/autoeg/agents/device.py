@@ -10,7 +10,7 @@ from torch import Tensor
 from autoeg.agents.settings import AgentSettings
 from autoeg.errors import InvalidInput
 
-_BFLOAT16_PRODUCT = 2**22  # Multiplications. In smaller products its cost per call outweighs its gain.
+_BFLOAT16_PRODUCT = 2**21  # Multiplications. In smaller products its cost per call outweighs its gain.
 _CALLS_BEFORE_CAPTURE = 3  # cuBLAS sets itself up in its first calls, which a graph cannot hold.
 
 

@@ -176,7 +176,10 @@ class Network:
         gradient = output_gradient
         for index in reversed(range(down_to, len(forward.hidden))):
             _, output_bits, norm = forward.hidden[index]
-            gradient = torch.bmm(gradient, forward.layers[index + 1].weight).to(self._dtype)
+            weight = forward.layers[index + 1].weight
+            # Behind a single output the product is an outer one, which broadcasting does faster.
+            gradient = gradient * weight if weight.shape[1] == 1 else torch.bmm(gradient, weight)
+            gradient = gradient.to(self._dtype)
             if self.architecture.actions and index + 1 == self.architecture.action_layer:
                 gradient = gradient[..., : -self.architecture.actions]
             gradient = _relu_backward(gradient.view(self._bits), output_bits, 0).view(self._dtype)

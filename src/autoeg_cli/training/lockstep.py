@@ -48,7 +48,8 @@ def train_in_lockstep(
                 actor.use(learner.policy(), learner.policy_version)
                 ended = actor.step(warming_up=step < settings.actor.warmup_steps)
                 step += 1
-                learner.catch_up(step)
+                if step % settings.learner.burst_steps == 0:
+                    learner.catch_up(step)
                 if ended:
                     writer.flush()
                     monitor.episodes.follow(table)
@@ -57,6 +58,7 @@ def train_in_lockstep(
                         learner.epsilon = tutors.epsilon(table.name)
                         learner.replay_grafts()
                 monitor.show(table)
+            learner.catch_up(step)
         if step < budget:
             learner.save(step)
         else:

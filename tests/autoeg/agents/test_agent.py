@@ -141,7 +141,8 @@ def test_bfloat16_keeps_small_differences_between_large_values():
 
 
 def test_small_networks_stay_in_float32_which_is_faster_for_them():
-    assert make().dtype == make(hidden_sizes=(400, 300), batch_size=16).dtype == torch.float32
+    assert make(**SMALL | {"precision": "auto"}).dtype == torch.float32
+    assert make(hidden_sizes=(400, 300), batch_size=16).dtype == torch.float32
 
 
 def test_one_update_worked_by_hand():
