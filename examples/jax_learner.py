@@ -73,6 +73,7 @@ def publish(actor: Layers) -> int:
 
 targets = [network(width, 64, 64, bounds.size), network(width + bounds.size, 64, 64, 1)]
 state = start(targets)
+publish(targets[0])  # After their warm-up, actors wait for a first policy.
 with table.batches(128, n_step=3, gamma=0.98) as batches:
     for update, batch in enumerate(islice(batches, arguments.updates)):
         action = bounds.to_unit(batch.action)

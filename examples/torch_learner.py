@@ -58,7 +58,7 @@ actor, critic = live = nn.ModuleList([network(width, bounds.size), network(width
 target_actor, target_critic = targets = copy.deepcopy(live)
 actor_optimizer, critic_optimizer = (torch.optim.Adam(net.parameters(), 1e-3) for net in live)
 
-publish(actor)
+publish(actor)  # After their warm-up, actors wait for a first policy.
 epsilon = tutor.epsilon(table.name)
 with table.batches(128, n_step=3, gamma=0.98, synthetic=0.1, epsilon=epsilon) as batches:
     for update, batch in enumerate(islice(batches, arguments.updates), 1):

@@ -8,6 +8,7 @@ import argparse
 
 import gymnasium
 import torch
+from gymnasium.wrappers import DtypeObservation, RescaleAction
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torchrl.collectors import Collector
 from torchrl.envs import GymWrapper
@@ -27,7 +28,7 @@ parser.add_argument("--steps", type=int, default=10_000)
 arguments = parser.parse_args()
 
 torch.manual_seed(0)
-task = gymnasium.wrappers.DtypeObservation(gymnasium.make(arguments.task), "float32")
+task = DtypeObservation(RescaleAction(gymnasium.make(arguments.task), -1, 1), "float32")
 env = GymWrapper(task)
 table = autoeg.connect(arguments.replay).table(
     arguments.table, task.observation_space, task.action_space, sampler="prioritized"
@@ -35,15 +36,18 @@ table = autoeg.connect(arguments.replay).table(
 buffer = ReplayBuffer(table, batch_size=128, prefetch=8, n_step=3, gamma=GAMMA)
 
 inputs, outputs = task.observation_space.shape[0], task.action_space.shape[0]
+hidden = {"num_cells": [64, 64], "activation_class": torch.nn.ReLU}
 actor = TensorDictSequential(
-    TensorDictModule(MLP(inputs, outputs, num_cells=[64, 64]), ["observation"], ["raw"]),
+    TensorDictModule(MLP(inputs, outputs, **hidden), ["observation"], ["raw"]),
     TanhModule(["raw"], ["action"], spec=env.action_spec),
 )
-critic = ValueOperator(MLP(inputs + outputs, 1, num_cells=[64, 64]), ["observation", "action"])
+critic = ValueOperator(MLP(inputs + outputs, 1, **hidden), ["observation", "action"])
 loss = TD3Loss(actor, critic, action_spec=env.action_spec)
 loss.make_value_estimator(gamma=GAMMA)
 targets = SoftUpdate(loss, tau=0.02)
-optimizer = torch.optim.Adam(loss.parameters(), 3e-3)
+# A critic that learns faster than the actor keeps early errors from saturating the actor's tanh.
+groups = [(loss.actor_network_params, 1e-3), (loss.qvalue_network_params, 5e-3)]
+optimizer = torch.optim.Adam([{"params": part.values(True, True), "lr": rate} for part, rate in groups])
 
 explorer = TensorDictSequential(actor, AdditiveGaussianModule(env.action_spec, sigma_init=0.4))
 for steps in Collector(env, explorer, frames_per_batch=FRAMES, total_frames=arguments.steps):

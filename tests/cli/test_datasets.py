@@ -55,7 +55,6 @@ def test_the_manual_stitches_an_offline_dataset_with_no_learner(tmp_path, monkey
 
 
 def test_a_task_gives_the_table_that_its_actors_open(server, tmp_path):
-
     arrays = transitions(width=3) | {"infos/qpos": np.ones(9)}
     arrays["dones"] = arrays.pop("terminals") | arrays.pop("timeouts")
     command = "import", save(tmp_path / "a.npz", arrays), "--task=Pendulum-v1", "--replay", server.address
@@ -121,5 +120,5 @@ def test_an_export_that_runs_out_of_room_leaves_nothing(server, tmp_path, name):
         add_walks(client.table("only", **SPACES), 200, length=100)
     arguments = "export", tmp_path / name, "--replay", server.address
     said = run(*arguments, program=(sys.executable, "-B", "-c", NO_ROOM), status=1)
-    assert re.fullmatch(r"autoeg: .* cannot be written: .*\n", said)
+    assert re.fullmatch(r"autoeg: .* cannot be written: .*[Ff]ile too large\n", said)
     assert not list(tmp_path.iterdir())

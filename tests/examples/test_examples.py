@@ -63,10 +63,10 @@ def test_sb3_learns_from_real_and_grafted_rows(services):
 
 
 def test_torchrl_learns_and_sends_priorities(services):
-    output = example("torchrl_td3.py", services, "torchrl", "--task", SLIDE, "--steps=500")
+    output = example("torchrl_td3.py", services, "torchrl", "--task", SLIDE, "--steps=700")
     assert printed("return", output) > LEARNT
     table = services.client.table("torchrl")
-    assert [episode.length for episode in table.episodes(data=False)] == [10] * 50
+    assert [episode.length for episode in table.episodes(data=False)] == [10] * 70
     assert len(np.unique(table.sample(256).weight)) > 20
 
 

@@ -11,7 +11,8 @@ from autoeg.stats import Stats
 from autoeg_replay.queries import fill_ratio, grafter_lag
 from autoeg_replay.tables import Tables
 
-_Counter, _Gauge = CounterMetricFamily, GaugeMetricFamily
+_Counter = CounterMetricFamily
+_Gauge = GaugeMetricFamily
 _PER_TABLE: list[tuple[type[_Counter | _Gauge], str, str, Callable[[Stats], float | None]]] = [
     (_Counter, "steps_written", "Steps ever written.", lambda s: s.steps_written),
     (_Counter, "rows_sampled", "Rows ever sampled.", lambda s: s.rows_sampled),

@@ -1,6 +1,7 @@
 """A table into a dataset, which appears whole or not at all."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -34,7 +35,7 @@ def export_dataset(
     An export of grafts waits for the grafter to catch up, until that stands still for `patience` seconds.
     """
     path = Path(path).expanduser().resolve()
-    format = format or FORMATS.get(path.suffix.lower())
+    format = format or FORMATS.get(path.suffix.lower(), "")
     if format not in FORMATS.values():
         raise InvalidInput(
             f"{path}: end the name in .npz or .hdf5, or in nothing for a Minari folder; "
@@ -68,7 +69,9 @@ def export_dataset(
     except Error:
         raise
     except (OSError, RuntimeError) as error:  # h5py raises either for a full disk
-        raise Error(f"{path} cannot be written: {error!s:.300}") from error
+        # HDF5 buries the system's words among lines of its own.
+        said = re.search("error message = '(.*?)'", str(error))
+        raise Error(f"{path} cannot be written: {said[1] if said else error!s:.300}") from error
     if count < chosen.count:
         chosen.notes.append(f"Evicted before the export reached them: {chosen.count - count:,}.")
     return Summary(steps, count, tuple(chosen.notes))
@@ -93,7 +96,7 @@ def _check_keys(schema: Schema, format: str) -> None:
     """A Dict's keys become the names of arrays, which are paths."""
     for field in schema.fields:
         for key in map(str, field.keys):
-            if {"", ".", ".."} & set(key.split("/")) or "\0" in key or ("/" in key and format == "minari"):
+            if {"", "."} & set(key.split("/")) or ("/" in key and format == "minari"):
                 raise InvalidInput(f"the {field.role} has the key {key!r}, which {format} cannot hold")
 
 

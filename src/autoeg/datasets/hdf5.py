@@ -18,9 +18,20 @@ DESCRIPTION_ATTRIBUTE = "autoeg"
 _MOST_READ_AHEAD = 256 * MIB
 
 
-def open_hdf5(path: Path, mode: str) -> Any:
-    file = h5py.File(path, mode, rdcc_nbytes=0)
-    # Left to itself, the cache of groups and headers grows to hundreds of megabytes over many episodes.
+def read_hdf5(path: Path) -> Any:
+    return _with_small_cache(h5py.File(path, "r", rdcc_nbytes=0))
+
+
+def create_hdf5(path: Path) -> Any:
+    # A buffered array is written as it is freed, where h5py only prints that the disk was full.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0.0)
+    return _with_small_cache(h5py.File(h5py.h5f.create(bytes(path), h5py.h5f.ACC_EXCL, fapl=access)))
+
+
+def _with_small_cache(file: Any) -> Any:
+    """Left to itself, the cache of groups and headers grows to hundreds of megabytes over many episodes."""
     cache = file.id.get_mdc_config()
     cache.set_initial_size = True
     cache.initial_size = cache.min_size = cache.max_size = MIB
@@ -89,7 +100,7 @@ def array_names(group: Any) -> list[str]:
 
 class Hdf5Writer:
     def __init__(self, path: Path, stack: ExitStack, description: str) -> None:
-        self._file = stack.enter_context(open_hdf5(path, "x"))
+        self._file = stack.enter_context(create_hdf5(path))
         self._file.attrs[DESCRIPTION_ATTRIBUTE] = description
         self._arrays: dict[str, Any] = {}
 

@@ -55,7 +55,8 @@ def import_dataset(
             _check_is_as_asked(table, spaces, settings)
             return _upload(path, source, table, progress)
 
-        settings.setdefault("capacity", max(source.rows, TableSettings().capacity))
+        # One shard takes the whole import.
+        settings.setdefault("capacity", max(source.rows, TableSettings().capacity) * client.shard_count)
         if spaces is None:
             with _faults_of(path):
                 schema = source.schema()
@@ -134,7 +135,7 @@ def _open(path: Path, time_limit: int | None, stack: ExitStack) -> Source:
                     "it is neither HDF5 nor npz. A pickle is never opened, since it can run code: "
                     "save its arrays with numpy.savez"
                 )
-            flat = stack.enter_context(hdf5.open_hdf5(path, "r"))
+            flat = stack.enter_context(hdf5.read_hdf5(path))
             columns = {name: hdf5.Hdf5Column(flat, name) for name in hdf5.array_names(flat)}
             return FlatSource(columns, flat.attrs.get(hdf5.DESCRIPTION_ATTRIBUTE), time_limit)
         for folder in (path / "data", path) if path.is_dir() else (path.parent,):

@@ -13,7 +13,7 @@ import numpy as np
 from minari.serialization import serialize_space
 
 from autoeg.datasets import layout
-from autoeg.datasets.hdf5 import open_hdf5
+from autoeg.datasets.hdf5 import create_hdf5
 from autoeg.datasets.minari_source import DATA_FILE, DESCRIPTION, EPISODE, EVICTED, METADATA_FILE, UNFINISHED
 from autoeg.datasets.trajectories import Trajectory
 from autoeg.fields import Array
@@ -25,7 +25,7 @@ def write_minari(folder: Path, name: str, schema: Schema, trajectories: Iterable
     data.mkdir(parents=True)
     names = [layout.array_name(field) for field in schema.fields]
     episodes = steps = 0
-    with open_hdf5(data / DATA_FILE, "x") as file:
+    with create_hdf5(data / DATA_FILE) as file:
         for trajectory in trajectories:
             group = h5py.h5g.create(file.id, f"episode_{episodes}".encode())
             arrays = zip(names, _arrays(schema, trajectory), strict=True)

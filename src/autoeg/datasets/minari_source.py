@@ -19,7 +19,7 @@ from PIL import Image
 from autoeg.client.upload import Chunk
 from autoeg.datasets import layout
 from autoeg.datasets.columns import FLAG, ArrayColumn, Column, block_rows
-from autoeg.datasets.hdf5 import Hdf5Column, array_names, number_attribute, open_hdf5
+from autoeg.datasets.hdf5 import Hdf5Column, array_names, number_attribute, read_hdf5
 from autoeg.datasets.source import Block, Source, cut
 from autoeg.errors import InvalidInput
 from autoeg.fields import Array, Field
@@ -63,7 +63,7 @@ class MinariSource(Source):
         listed = folder / METADATA_FILE
         metadata = json.loads(listed.read_bytes()) if listed.exists() else {}
         kind = metadata.get("data_format", "hdf5")
-        self._file = stack.enter_context(open_hdf5(folder / DATA_FILE, "r")) if kind == "hdf5" else None
+        self._file = stack.enter_context(read_hdf5(folder / DATA_FILE)) if kind == "hdf5" else None
         # Before 0.5, Minari kept the metadata in the data file.
         self._metadata = metadata = metadata or dict(self._file.attrs if self._file else {})
         if not {"total_steps", "total_episodes"} <= metadata.keys():

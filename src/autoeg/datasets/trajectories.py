@@ -167,16 +167,16 @@ class _Sources:
         return all(episode in self._places for episode in segments["episode"].tolist())
 
     def stitch(self, segments: Array) -> Trajectory:
-        size, data, seams, steps = self._row.itemsize, [], [], []
+        size, data, steps = self._row.itemsize, [], []
         for _, episode, start, _, _, stop in segments.tolist():
             at, length, terminated, truncated = self._places[episode]
             data.append(os.pread(self._file.fileno(), (stop - start) * size, at + start * size))
-            seams.append(sum(map(len, steps)))
             steps.append(np.arange(start, stop))
         rows = np.frombuffer(b"".join(data), self._row)
-        provenance = segments.repeat(segments["stop"] - segments["step"])
+        lengths = segments["stop"] - segments["step"]
+        provenance = segments.repeat(lengths)
         provenance["step"], provenance["seam_error"] = np.concatenate(steps), 0.0
-        provenance["seam_error"][seams] = segments["seam_error"]
+        provenance["seam_error"][lengths.cumsum() - lengths] = segments["seam_error"]
         arrays = [rows[name] for name in self._names]
         arrays[self._next_at : self._next_at] = [provenance[name] for name in _PROVENANCE]
         ending = (terminated, truncated) if stop == length else (False, True)

@@ -12,9 +12,9 @@ from autoeg.spaces import DTYPES, MAX_AXES
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay.rest.parameters import Request
 
-
 if TYPE_CHECKING:
-    Dtype = IntegerDtype = str
+    Dtype = str
+    IntegerDtype = str
 else:
     Dtype = Literal[*DTYPES]
     IntegerDtype = Literal[*(name for name, dtype in DTYPES.items() if dtype.kind in "iu")]

@@ -69,7 +69,8 @@ class ReplayBuffer(buffers.ReplayBuffer):
         if model is not None and token is not None:
             # save() writes these arguments into the model's file as plain text.
             model.replay_buffer_kwargs = {k: v for k, v in model.replay_buffer_kwargs.items() if k != "token"}
-        target = Target(address, table, buffer_size, more, options, tutor, tls_ca and str(tls_ca), timeout)
+        authority = None if tls_ca is None else str(tls_ca)
+        target = Target(address, table, buffer_size, more, options, tutor, authority, timeout)
         self._set_up(target, observation_space, action_space, device, n_envs, handle_timeout_termination)
         self._token = token
 
@@ -93,7 +94,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
         self._link: Link | None = None
         self._token = None
         model = calling_model()
-        self._model = weakref.ref(model) if model is not None else None
+        self._model = weakref.ref(model) if model is not None else lambda: None
 
     def _connect(self) -> Link:
         spaces = self.observation_space, self.action_space
@@ -131,7 +132,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
                 {name: info[name] for name in link.extras if name in info} if link.extras else None,
             )
         link.supply.count_added(len(infos))
-        model = self._model and self._model()
+        model = self._model()
         if model is not None and model.num_timesteps >= model._total_timesteps > 0:
             transitions.writer.flush()  # So that the table is complete when learn() returns.
 
@@ -185,7 +186,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
                 f"the buffer has format {found!r}, but this release reads {FORMAT}. Upgrade autoeg."
             )
         self._set_up(Target(**state.pop("target")), **state)
-        model = self._model and self._model()
+        model = self._model()
         if model is not None and isinstance(replaced := model.replay_buffer, ReplayBuffer):
             self._reach_as(replaced)
 

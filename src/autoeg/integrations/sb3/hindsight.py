@@ -12,7 +12,7 @@ from autoeg.integrations.sb3.buffer import ReplayBuffer
 from autoeg.schema import Space
 
 
-class HerReplayBuffer(ReplayBuffer, her.HerReplayBuffer):  # type: ignore[misc]
+class HerReplayBuffer(ReplayBuffer, her.HerReplayBuffer):
     """Rewards come from the environment's compute_reward, and endings stay as recorded, as in SB3.
 
     It derives from SB3's class because SB3 hands the environment to no other buffer.

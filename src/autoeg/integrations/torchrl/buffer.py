@@ -29,6 +29,8 @@ class ReplayBuffer(torchrl_data.ReplayBuffer):  # type: ignore[misc]
     It proxies the whole buffer: a Storage keeps its cursor in the client, so two writers would collide.
     """
 
+    beta: float
+
     def __init__(
         self,
         table: Table,
@@ -64,17 +66,18 @@ class ReplayBuffer(torchrl_data.ReplayBuffer):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a new client of the same table. It takes no seed, which would repeat this one's rows."""
-        arguments = {
+        arguments: dict[str, Any] = {
             "batch_size": self._batch_size,
             "transform": self._transform,
             "device": self._device,
             "one_hot": self._one_hot,
             "priority_key": self.priority_key,
             "eps": self._eps,
+            **self._options,
+            "seed": None,
+            "beta": self.beta,
         }
-        return partial(type(self), **arguments, **self._options | {"seed": None, "beta": self.beta}), (
-            self.table,
-        )
+        return partial(type(self), **arguments), (self.table,)
 
     def _sample(self, batch_size: int) -> tuple[TensorDictBase, dict[str, Any]]:
         with self._reading:

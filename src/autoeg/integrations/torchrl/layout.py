@@ -1,6 +1,6 @@
 """Rows to and from TensorDicts, under the keys that TorchRL's GymEnv and losses use."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -32,9 +32,10 @@ class Layout:
     def __init__(self, schema: Schema, one_hot: bool) -> None:
         observation = schema.observation.space
         self._one_hot, self._wrapped = one_hot, not isinstance(observation, spaces.Dict)
-        self._observation: Any = spaces.Dict(observation=observation) if self._wrapped else observation
-        self._action = schema.action.space
-        self._extras: Any = schema.extras.space
+        self._observation = cast(
+            spaces.Dict, spaces.Dict(observation=observation) if self._wrapped else observation
+        )
+        self._action, self._extras = schema.action.space, cast(spaces.Dict, schema.extras.space)
         keys = [*self._observation.keys(), *self._extras.keys()]
         if taken := [key for key in keys if key in _RESERVED or keys.count(key) > 1]:
             raise InvalidInput(f'the key "{taken[0]}" would hold two things in a TensorDict: rename it')
@@ -97,8 +98,8 @@ class Layout:
         if self._one_hot:
             chosen = _from_one_hot(space, values)
         else:
-            fits = values[0].size == np.prod(space.shape)
-            chosen = values.reshape(-1, *space.shape) if fits else None
+            shape = space.shape or ()
+            chosen = values.reshape(-1, *shape) if values[0].size == np.prod(shape) else None
         if chosen is None:
             raise InvalidInput(
                 f"{key} has rows of shape {values.shape[1:]}, which are not "
