@@ -30,9 +30,11 @@ class BatchStream:
         self, reader: Source, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
     ) -> None:
         deadline_after(timeout)
-        if not isinstance(prefetch, Integral) or prefetch < 0:
+        if not (isinstance(prefetch, int | Integral) and prefetch >= 0):
             raise InvalidInput(f"prefetch is {prefetch!r}: give a number of batches, or 0 for none")
-        self.beta, self.epsilon, self.tolerance = options.beta, options.epsilon, options.tolerance
+        self.beta: float = options.beta
+        self.epsilon: float | None = options.epsilon
+        self.tolerance: float | None = options.tolerance
         self._reader, self._schema, self._options, self._timeout = reader, schema, options, timeout
         row_bytes = schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes
         self._in_flight = min(_IN_FLIGHT, prefetch)

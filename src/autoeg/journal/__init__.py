@@ -3,7 +3,7 @@
 from autoeg.journal.base import Commit, Journal, Store
 from autoeg.journal.locations import is_url, part_of, redact
 
-__all__ = ["Commit", "Journal", "Store", "open_store", "part_of", "redact"]
+__all__ = ["Commit", "Journal", "Store", "is_url", "open_store", "part_of", "redact"]
 
 
 def open_store(location: str, namespace: str) -> Store:
