@@ -60,6 +60,10 @@ class Client:
         # A program that forgets to close still delivers its last steps.
         atexit.register(self.close)
 
+    @property
+    def shard_count(self) -> int:
+        return len(self._sessions)
+
     def table(
         self,
         name: str,

@@ -94,9 +94,13 @@ class Reader:
                 raise InvalidInput(f'table "{self._table.name}": {error}') from None
         return Fetched(arrays, response.episode_lengths, response.smallest_mass)
 
-    def weigh(self, options: SampleOptions, starved: bool) -> pb.WeighResponse:
+    def weigh(self, options: SampleOptions, starved: bool = False, take: int = 0) -> pb.WeighResponse:
         request = pb.WeighRequest(
-            table=self._table, options=options.to_proto(), client=self._session.name, starved=starved
+            table=self._table,
+            options=options.to_proto(),
+            client=self._session.name,
+            starved=starved,
+            take=take,
         )
         with self._carrying(request.priorities):
             response: pb.WeighResponse = self._session.call("Weigh", request, NOW)

@@ -242,28 +242,38 @@ class SampleResponse(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., batches: _Optional[int] = ..., episode_lengths: _Optional[_Iterable[int]] = ..., total_mass: _Optional[float] = ..., smallest_mass: _Optional[float] = ...) -> None: ...
 
 class WeighRequest(_message.Message):
-    __slots__ = ("table", "options", "client", "priorities", "starved")
+    __slots__ = ("table", "options", "client", "priorities", "starved", "take")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     CLIENT_FIELD_NUMBER: _ClassVar[int]
     PRIORITIES_FIELD_NUMBER: _ClassVar[int]
     STARVED_FIELD_NUMBER: _ClassVar[int]
+    TAKE_FIELD_NUMBER: _ClassVar[int]
     table: TableRef
     options: SampleOptions
     client: str
     priorities: Priorities
     starved: bool
-    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., options: _Optional[_Union[SampleOptions, _Mapping]] = ..., client: _Optional[str] = ..., priorities: _Optional[_Union[Priorities, _Mapping]] = ..., starved: bool = ...) -> None: ...
+    take: int
+    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., options: _Optional[_Union[SampleOptions, _Mapping]] = ..., client: _Optional[str] = ..., priorities: _Optional[_Union[Priorities, _Mapping]] = ..., starved: bool = ..., take: _Optional[int] = ...) -> None: ...
 
 class WeighResponse(_message.Message):
-    __slots__ = ("mass", "smallest_mass", "credit")
+    __slots__ = ("mass", "smallest_mass", "credit", "taken", "short_of_min_size", "steps", "graft_starts")
     MASS_FIELD_NUMBER: _ClassVar[int]
     SMALLEST_MASS_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
+    TAKEN_FIELD_NUMBER: _ClassVar[int]
+    SHORT_OF_MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    GRAFT_STARTS_FIELD_NUMBER: _ClassVar[int]
     mass: float
     smallest_mass: float
     credit: float
-    def __init__(self, mass: _Optional[float] = ..., smallest_mass: _Optional[float] = ..., credit: _Optional[float] = ...) -> None: ...
+    taken: int
+    short_of_min_size: int
+    steps: int
+    graft_starts: int
+    def __init__(self, mass: _Optional[float] = ..., smallest_mass: _Optional[float] = ..., credit: _Optional[float] = ..., taken: _Optional[int] = ..., short_of_min_size: _Optional[int] = ..., steps: _Optional[int] = ..., graft_starts: _Optional[int] = ...) -> None: ...
 
 class Priorities(_message.Message):
     __slots__ = ("ids", "values")

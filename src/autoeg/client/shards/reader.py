@@ -1,47 +1,40 @@
-"""Sampling from shards as from one table: weigh each, split the rows by mass, draw, and shuffle."""
+"""Sampling from shards as from one table: weigh each, collect credit, and draw by mass.
 
+Credit is taken wherever it was earned and spent on any shard. So the limiter decides when rows come, and
+never which.
+"""
+
+import math
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from autoeg.client.reader import Fetched, Reader
 from autoeg.client.session import NOW
+from autoeg.client.shards import mixing
 from autoeg.client.shards.calls import STRIDE, Rounds
-from autoeg.errors import Timeout, Unavailable
+from autoeg.client.shards.mixing import Rng, Weights
+from autoeg.errors import Error, Timeout, Unavailable
 from autoeg.fields import Array
+from autoeg.limits import MAX_SAMPLED_STEPS
 from autoeg.options import SampleOptions
 from autoeg.v1 import replay_pb2 as pb
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
 
 
-def split_rows(rng: np.random.Generator, count: int, masses: Array, most: Array) -> Array:
-    """Each row goes to a shard by mass. What a shard has no credit for goes to the others, by mass again."""
-    counts = np.zeros(len(masses), np.int64)
-    while missing := count - int(counts.sum()):
-        open_masses = masses * (counts < most)
-        counts = np.minimum(counts + rng.multinomial(missing, open_masses / open_masses.sum()), most)
-    return counts
-
-
-@dataclass
-class _Piece:
-    shard: int
-    count: int
-    fetched: Fetched
-
-
 class ShardedReader:
-    def __init__(self, name: str, readers: list[Reader]) -> None:
-        self._name, self._readers = name, readers
-        self._weighing = Rounds[pb.WeighResponse](len(readers))
-        self._drawing = Rounds[Fetched | None](len(readers))
-        # One plan at a time, so that two never count on the same credit.
-        self._planning = threading.Lock()
+    def __init__(self, name: str, readers: list[Reader], rounds: Rounds) -> None:
+        self._what, self._readers, self._rounds = f'table "{name}"', readers, rounds
+        self._paying = threading.Lock()
+        # Credit taken from shards and not yet spent. Whole episodes overdraw it, as their size comes late.
+        self._purse = 0
+        # As last seen, so that a shard that goes down takes none of its steps out of the count.
+        self._short_of_min_size: dict[int, int] = {}
+        self._starved = False
         self.prioritized = readers[0].prioritized
 
     def count_streams(self, change: int) -> None:
@@ -49,65 +42,87 @@ class ShardedReader:
             reader.count_streams(change)
 
     def fetch(self, options: SampleOptions, batches: int, deadline: float) -> Fetched:
-        for reader in self._readers:
-            reader.flush_writers(deadline, unless_down=True)
-        rng, size = np.random.default_rng(options.seed), options.batch_size
-        pieces: list[_Piece] = []
-        pause, starved = _FIRST_PAUSE, False
+        batches = max(1, min(batches, MAX_SAMPLED_STEPS // (options.rows * options.n_step)))
+        if options.newest_grafts:
+            each = math.ceil(options.newest_grafts / len(self._readers))
+            options = options.model_copy(update={"newest_grafts": each})
+        rng, pause = np.random.default_rng(options.seed), _FIRST_PAUSE
+        weighings = {shard: partial(self._weigh, shard, options) for shard in range(len(self._readers))}
         while True:
-            with self._planning:
-                weights = self._weigh(options, starved)
-                masses, most = self._limits(options, batches, weights)
-                held = sum(piece.count for piece in pieces)
-                wanted = min(batches, (held + int(most.sum())) // size) * size - held
-                starved = wanted <= 0
-                if not starved:
-                    pieces += self._draw(options, split_rows(rng, wanted, masses, most), rng)
-            drawn = sum(piece.count for piece in pieces)
-            if drawn and drawn % size == 0:
-                smallest = min(weight.smallest_mass for weight in weights.values())
-                return _join(pieces, smallest, None if options.whole_episodes else rng)
+            outcome = self._try(options, batches, self._rounds.ask(weighings), rng)
+            if options.paced:
+                self._starved = isinstance(outcome, Error)
+            if isinstance(outcome, Fetched):
+                return outcome
             if time.monotonic() >= deadline:
-                raise self._obstacle(options, weights)
+                raise outcome
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _weigh(self, options: SampleOptions, starved: bool) -> dict[int, pb.WeighResponse]:
-        readers = enumerate(self._readers)
-        return self._weighing.ask(
-            {shard: partial(reader.weigh, options, starved) for shard, reader in readers}
-        )
+    def _weigh(self, shard: int, options: SampleOptions) -> pb.WeighResponse:
+        self._readers[shard].flush_writers(NOW, unless_down=True)
+        return self._readers[shard].weigh(options, self._starved)
 
-    def _limits(
-        self, options: SampleOptions, batches: int, weights: dict[int, pb.WeighResponse]
-    ) -> tuple[Array, Array]:
-        """Each shard's mass, and the most rows, sequences or episodes that it can give now."""
-        masses, most = np.zeros(len(self._readers)), np.zeros(len(self._readers), np.int64)
-        for shard, weight in weights.items():
-            if weight.mass and not self._drawing.is_late(shard):
-                masses[shard] = weight.mass
-                most[shard] = min(weight.credit / (options.length or 1), batches * options.batch_size)
-        return masses, most
-
-    def _draw(self, options: SampleOptions, counts: Array, rng: np.random.Generator) -> list[_Piece]:
-        def draw(shard: int, seed: int) -> Fetched | None:
-            part = options.model_copy(update={"batch_size": int(counts[shard]), "seed": seed})
-            with suppress(Timeout):  # Another reader took the credit.
-                return self._readers[shard].request(part, 1, NOW)
-            return None
-
-        seeds = rng.integers(2**63, size=len(counts)).tolist()
-        answers = self._drawing.ask({s: partial(draw, s, seeds[s]) for s in np.flatnonzero(counts).tolist()})
-        return [_Piece(shard, int(counts[shard]), fetched) for shard, fetched in answers.items() if fetched]
-
-    def _obstacle(self, options: SampleOptions, weights: dict[int, pb.WeighResponse]) -> Exception:
+    def _try(self, options: SampleOptions, batches: int, weights: Weights, rng: Rng) -> Fetched | Error:
         if not weights:
-            return Unavailable(f'table "{self._name}": every shard is down: {self._weighing.cause}')
-        credit = sum(weight.credit for weight in weights.values() if weight.mass)
-        return Timeout(
-            f'table "{self._name}": the reader waits for writers: {len(weights)} of {len(self._readers)} '
-            f"shards are up, and they have steps and credit for {credit:,.0f} of the {options.rows:,} rows"
-        )
+            return Unavailable(f"{self._what}: every shard is down: {self._rounds.cause}")
+        if options.paced:
+            self._short_of_min_size |= {shard: weight.short_of_min_size for shard, weight in weights.items()}
+            if (short := sum(self._short_of_min_size.values())) > 0:
+                return self._waiting(weights, f"min_size asks for {short:,} more steps")
+        if not any(weight.mass for weight in weights.values()):
+            steps = sum(weight.steps for weight in weights.values())
+            return self._waiting(weights, f"their {steps:,} steps hold nothing that this sample can draw")
+        credit = sum(weight.credit for weight in weights.values())
+        limited = credit < math.inf
+        if limited and not (batches := self._pay(options, batches, weights)):
+            held = max(credit + self._purse, 0)
+            reason = f"samples_per_insert leaves credit for {held:,.0f} of the {options.rows:,} rows"
+            return self._waiting(weights, reason)
+        fetched = self._draw(options, batches, weights, rng)
+        if limited:
+            with self._paying:
+                self._purse += batches * options.rows - (fetched.columns["id"].size if fetched else 0)
+        return fetched or self._waiting(weights, "those with steps failed to give them")
+
+    def _waiting(self, weights: Weights, reason: str) -> Timeout:
+        up = f"{len(weights)} of {len(self._readers)} shards are up"
+        return Timeout(f"{self._what}: the reader waits for writers: {up}, and {reason}")
+
+    def _pay(self, options: SampleOptions, batches: int, weights: Weights) -> int:
+        """Spends credit on as many of the batches as it covers, and counts them."""
+        with self._paying:
+            wanted = batches * options.rows - self._purse
+            offers = [max(0, min(int(weight.credit), wanted)) for weight in weights.values()]
+            batches = max(0, min(batches, (self._purse + sum(offers)) // options.rows))
+            if batches and (due := batches * options.rows - self._purse) > 0:
+                shares = np.diff(np.cumsum([0, *offers]) * due // sum(offers)).tolist()
+                takings = {
+                    shard: partial(self._readers[shard].weigh, options, take=share)
+                    for shard, share in zip(weights, shares, strict=True)
+                    if share
+                }
+                # Another reader may have come first.
+                self._purse += sum(answer.taken for answer in self._rounds.ask(takings).values())
+                batches = max(0, min(batches, self._purse // options.rows))
+            self._purse -= batches * options.rows
+            return batches
+
+    def _draw(self, options: SampleOptions, batches: int, weights: Weights, rng: Rng) -> Fetched | None:
+        """If a shard fails now, all is drawn again from the others."""
+        while any(weight.mass for weight in weights.values()):
+            asked = mixing.divide(options, batches, weights, rng)
+            draws = {shard: partial(self._draw_from, shard, part) for shard, part in asked.items()}
+            parts = {shard: part for shard, part in self._rounds.ask(draws, patient=True).items() if part}
+            if len(parts) == len(asked):
+                return mixing.join(parts, batches, weights, rng)
+            weights = {shard: weights[shard] for shard in weights if shard in parts or shard not in asked}
+        return None
+
+    def _draw_from(self, shard: int, options: SampleOptions) -> Fetched | None:
+        with suppress(Timeout):  # What it weighed was evicted meanwhile.
+            return self._readers[shard].request(options, 1, NOW)
+        return None
 
     def update_priorities(self, ids: Array, priorities: Array) -> None:
         shards, own_ids = np.divmod(ids, STRIDE)
@@ -122,21 +137,6 @@ class ShardedReader:
 
     def _send_priorities(self, shard: int) -> None:
         # Those for a shard that is down stay held, and go with the next request that it answers.
-        if not self._weighing.is_late(shard):
+        if not self._rounds.is_silent(shard):
             with suppress(Unavailable):
                 self._readers[shard].send_priorities(NOW)
-
-
-def _join(pieces: list[_Piece], smallest_mass: float, shuffle: np.random.Generator | None) -> Fetched:
-    smallest_mass = min(smallest_mass, *(piece.fetched.smallest_mass for piece in pieces))
-    for piece in pieces:
-        columns = piece.fetched.columns
-        real = ~columns["synthetic"]
-        columns["id"] += real * (piece.shard * STRIDE)
-        columns["weight"][real] *= smallest_mass / piece.fetched.smallest_mass
-    parts = [piece.fetched for piece in pieces]
-    joined = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
-    if shuffle:
-        order = shuffle.permutation(len(joined["id"]))
-        joined = {name: values.take(order, axis=0) for name, values in joined.items()}
-    return Fetched(joined, [length for part in parts for length in part.episode_lengths], smallest_mass)

@@ -1,7 +1,6 @@
 """Writing to shards: each episode goes whole to one, in turn."""
 
-import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -9,14 +8,19 @@ from autoeg.client.writer import Writer
 
 
 class ShardedWriter:
-    """Has Writer's calls. New episodes avoid a shard that is stuck; steps already bound for it wait."""
+    """Has Writer's calls. New episodes avoid a shard that is down or stuck; steps bound for it wait.
 
-    def __init__(self, openers: Sequence[Callable[[], Writer]]) -> None:
-        self._openers = openers
+    `turns` gives the shards that are up, starting with the one whose turn it is.
+    """
+
+    def __init__(self, openers: Sequence[Callable[[], Writer]], turns: Callable[[], Iterator[int]]) -> None:
+        self._openers, self._turns = openers, turns
         # Each costs a thread and a stream, so it is opened when its turn first comes.
         self._writers: dict[int, Writer] = {}
         self._lanes: dict[int, Writer] = {}
-        self._turn = secrets.randbelow(len(openers))
+        self._closed = False
+        # Opened at once, to check the options. It also refuses steps that come before their reset().
+        self._first = self._writers[0] = openers[0]()
 
     @property
     def acknowledged(self) -> int:
@@ -27,24 +31,30 @@ class ShardedWriter:
         heard = [writer.durable for writer in self._writers.values() if writer.acknowledged]
         return bool(heard) and all(heard)
 
+    @property
+    def stuck(self) -> bool:
+        return any(writer.stuck for writer in self._writers.values())
+
+    def is_open(self, lane: int = 0) -> bool:
+        return self._lanes.get(lane, self._first).is_open(lane)
+
     def _next(self) -> Writer:
-        for _ in self._openers:
-            self._turn = (self._turn + 1) % len(self._openers)
-            if self._turn not in self._writers:
-                self._writers[self._turn] = self._openers[self._turn]()
-            if not self._writers[self._turn].stuck:
+        writer = self._first
+        for shard in () if self._closed else self._turns():
+            if shard not in self._writers:
+                self._writers[shard] = self._openers[shard]()
+            writer = self._writers[shard]
+            if not writer.stuck:
                 break
-        return self._writers[self._turn]
+        return writer
 
     def reset(self, observation: Any, policy_version: int | None = None, *, lane: int = 0) -> None:
-        current = self._lanes.get(lane)
-        # An unfinished episode is closed by the next one on its own shard.
-        writer = current if current and current.is_open(lane) else self._next()
+        writer = self._next()
         writer.reset(observation, policy_version, lane=lane)
         self._lanes[lane] = writer
 
     def step(self, *step: Any, lane: int = 0, **more: Any) -> None:
-        (self._lanes.get(lane) or self._next()).step(*step, lane=lane, **more)
+        self._lanes.get(lane, self._first).step(*step, lane=lane, **more)
 
     def add_episode(self, *episode: Any, **more: Any) -> None:
         self._next().add_episode(*episode, **more)
@@ -61,6 +71,7 @@ class ShardedWriter:
         with ExitStack() as stack:
             for writer in self._writers.values():
                 stack.callback(writer.close)
+        self._closed = True
 
     def __enter__(self) -> Self:
         return self
