@@ -123,7 +123,8 @@ def _leaf(message: pb.Space, dtype: Any, shape: tuple[int, ...]) -> spaces.Space
         return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
     if message.kind == "box" and not message.low and not message.high:
         widest = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind)
-        return spaces.Box(*(widest or (np.iinfo(dtype).min, np.iinfo(dtype).max)), shape, dtype)
+        least, most = widest or (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return spaces.Box(least, most, shape, dtype)
     low, high = (
         np.full(shape, bound[0]) if bound.size == 1 else bound.reshape(shape).copy()
         for bound in (np.frombuffer(message.low, dtype), np.frombuffer(message.high, dtype))

@@ -101,16 +101,21 @@ class Rig(ExitStack):
             self.until(lambda: proxy.swallowed)
             time.sleep(rng.uniform(0.05, 0.3))
 
-    def lose_redis_reply(self, victim=None):
+    def lose_redis_reply(self, scribe, victim=None):
         """To a commit that Redis has stored. A victim dies before it can be sent again."""
         for _ in range(100):
-            self.until(lambda: self.proxies["replay"].target)
+            # Until replay has connected again, the swallowed reply would be a handshake's.
+            self._await_steps(scribe, 1)
             with self.to_redis.muted():
                 self.until(lambda: self.to_redis.swallowed)
                 time.sleep(0.1)
                 if b"done" in self.to_redis.swallowed:
                     return victim and self.kill(victim)
         pytest.fail("no commit reached Redis")
+
+    def _await_steps(self, scribe, count):
+        wanted = scribe.writer.acknowledged + count
+        self.until(lambda: scribe.writer.acknowledged >= wanted)
 
     def fill_redis(self, client, wrapping):
         """New steps are refused, while the table that wraps goes on, and a table can be deleted."""
@@ -124,8 +129,7 @@ class Rig(ExitStack):
                 return isinstance(scribe.writer._sender.obstacle, autoeg.JournalFull)
 
             self.until(is_refused)
-            before = wrapping.writer.acknowledged
-            self.until(lambda: wrapping.writer.acknowledged > before + 20)
+            self._await_steps(wrapping, 20)
             self.until(lambda: spare.delete() is None)
             self.until(lambda: scribe.writer._sender.failure)
             with pytest.raises(autoeg.NotFound):

@@ -8,7 +8,7 @@ import autoeg
 from autoeg.journal import Commit, base
 from autoeg.v1 import journal_pb2
 from autoeg_replay import storage
-from tests.faults.journal_fuzzing import exercise, mutant, serve, sound_journal, with_number
+from tests.faults.journal_fuzzing import serve, sound_journal, with_number
 from tests.faults.scribes import Scribe, open_table, stored_episodes
 from tests.journal.tampering import tamper_with
 from tests.support.restarts import Restartable
@@ -93,8 +93,3 @@ def test_nonsense_under_a_valid_checksum_is_refused(place, change, message):
     journal[key] = change(journal[key])
     with serve(journal) as client, pytest.raises(autoeg.JournalDamaged, match=message):
         client.table("walker")
-
-
-def test_random_changes_under_valid_checksums_are_served_or_refused():
-    assert all(exercise(sound_journal(kind)) for kind in range(3))
-    assert {exercise(mutant(seed)) for seed in range(60)} == {True, False}

@@ -128,7 +128,7 @@ def strike(kind, rig, load, client, rng):
         case ["lose", "replay's", _]:
             rig.lose_replays_replies(rng)
         case ["lose", *rest]:
-            rig.lose_redis_reply(rest[-1] if "kill" in rest else None)
+            rig.lose_redis_reply(load.scribes[0], rest[-1] if "kill" in rest else None)
         case ["fill", _]:
             rig.fill_redis(client, load.scribes[2])
         case _:

@@ -13,6 +13,7 @@ import redis
 from tests.support.ports import free_port
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction")
+_NO_COMPRESSION = ("--rdbcompression", "no")
 
 
 def _until(condition):
@@ -31,7 +32,7 @@ class RedisServer:
         self.url = f"redis://{self.address}"
         self.place = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)]
         login = ["--requirepass", password, "--masterauth", password] if password else []
-        self.command = [program, *self.place, "--save", "", *DURABLE, *login, *options]
+        self.command = [program, *self.place, "--save", "", *DURABLE, *_NO_COMPRESSION, *login, *options]
         self.client = redis.Redis.from_url(self.url, password=password, protocol=2)
         self.process = None
 

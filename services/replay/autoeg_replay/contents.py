@@ -125,10 +125,10 @@ class Contents:
 
     def _evict(self, steps: int, nbytes: int) -> None:
         while excess := self.excess(steps, nbytes):
-            worst = self._worst_episodes(excess) if self.settings.eviction == "lowest_return" else ()
-            self.remove(
-                self.ids_of(self.steps.slots_of_episodes(worst)) if len(worst) else self.ledger.end(excess)
-            )
+            if self._evicts_afterwards and len(worst := self._worst_episodes(excess)):
+                self.remove(self.ids_of(self.steps.slots_of_episodes(worst)))
+            else:
+                self.remove(self.ledger.end(excess))
 
     def _worst_episodes(self, steps: int) -> Array:
         """The rows of the ended episodes with the lowest returns, older first, that hold `steps`."""

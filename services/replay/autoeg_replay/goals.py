@@ -59,7 +59,7 @@ def _draw_per_step(ids: Array) -> Array:
     """Evenly spread over [0, 1), and always the same for a step, as if its goal had been stored with it."""
     mixed = (ids.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+    return (mixed >> np.uint64(11)) * 2.0**-53  # type: ignore[no-any-return]
 
 
 def judge(

@@ -77,7 +77,7 @@ class Ledger:
             ends = np.cumsum(runs["high"] - runs["low"])
             self._ranks = ends, runs["high"] - ends
         ends, shifts = self._ranks
-        return ranks + shifts[np.searchsorted(ends, ranks, "right")]  # type: ignore[no-any-return]
+        return ranks + shifts[np.searchsorted(ends, ranks, "right")]
 
     def ranks_of(self, ids: Array) -> Array:
         runs = self._live()

@@ -33,4 +33,5 @@ class Rows:
 def ranges(starts: Array, lengths: Array) -> Array:
     """start, start + 1, ... for each start and length, end to end."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
+    shifts: Array = np.repeat(starts - (ends - lengths), lengths)
+    return shifts + np.arange(ends[-1] if len(ends) else 0)

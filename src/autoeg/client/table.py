@@ -98,7 +98,7 @@ class Table:
 
         A step waits at most `flush_seconds` before it is sent.
         """
-        if not (isinstance(flush_seconds, Real) and 0.001 <= flush_seconds <= 10):
+        if not (isinstance(flush_seconds, float | Real) and 0.001 <= flush_seconds <= 10):
             raise InvalidInput(f"{self._what}: flush_seconds is {flush_seconds}: use 0.001 to 10")
         patience = self._session.timeout if timeout is None else timeout
         deadline_after(patience)

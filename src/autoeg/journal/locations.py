@@ -7,7 +7,7 @@ would end the password at a "/", "?" or "#", and quote the rest in its errors as
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 from urllib.parse import unquote
 
 from autoeg.errors import InvalidInput
@@ -78,7 +78,7 @@ class RedisUrl:
             raise _refusal(f"write {', or '.join(FORMS.values())}")
         if _AT_IN_OPTION.search(text):
             raise _refusal('write "@" as %40 in a password option')
-        mode = next((mode for mode in FORMS if mode == (url["mode"] or "").lower()), "standalone")
+        mode = cast(Mode, (url["mode"] or "standalone").lower())
         options = _options(url["query"] or "", url["login"] or "", tls=bool(url["tls"]))
         place = _socket(url) if url["scheme"].lower() == "unix" else _servers(url, mode)
         if place is None:

@@ -59,7 +59,7 @@ class Nodes:
 class _SentinelNodes(Nodes):
     def _connect(self, url: RedisUrl) -> Any:
         asking = _settings(url, "sentinel_") | {"socket_timeout": 3}
-        self._sentinel: Any = redis.Sentinel(url.hosts, sentinel_kwargs=asking)  # type: ignore[no-untyped-call]
+        self._sentinel: Any = redis.Sentinel(url.hosts, sentinel_kwargs=asking)
         return self._sentinel.master_for(url.name, db=url.db, socket_read_size=MIB, **_settings(url))
 
     def close(self) -> None:
