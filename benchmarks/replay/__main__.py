@@ -1,4 +1,4 @@
-"""Replay beside Reverb, cpprb and Stable-Baselines3, in one run. The exit status is 1 if a target is missed."""
+"""Replay beside Reverb, cpprb and Stable-Baselines3, in one run. It exits with 1 if a target is missed."""
 
 import argparse
 import json
@@ -39,12 +39,18 @@ def beside(what: str, rate: float, peer: str, theirs: float | None, times: float
     )
 
 
-def memory(what: str, used: int, name: str, steps: int) -> Row:
+def memory(what: str, used: tuple[int, int], name: str, steps: int) -> Row:
     work = WORK[name]
     observation = int(np.prod(work.shape)) * np.dtype(work.dtype).itemsize
-    ratio = used / (steps * (observation + 4 * work.actions + 4) + steps // EPISODE_STEPS * observation)
+    ratio = used[0] / (steps * (observation + 4 * work.actions + 4) + steps // EPISODE_STEPS * observation)
     target = f"{ratio:.2f}x the raw data, for {MOST_MEMORY}x"
-    return Row(f"Memory, {what}", f"{used / 1e6:,.0f} MB", "", target, ratio <= MOST_MEMORY)
+    return Row(
+        f"Memory, {what}",
+        f"{used[0] / 1e6:,.0f} MB (peak {used[1] / 1e6:,.0f})",
+        "",
+        target,
+        ratio <= MOST_MEMORY,
+    )
 
 
 def reload(replay: ours.Replay, steps: int) -> Row:
@@ -62,15 +68,25 @@ def against_reverb(name: str, flags: argparse.Namespace) -> Iterator[Row]:
     with ours.replay_on_redis() as replay:
         idle, table = replay.memory(), replay.table(work, steps)
         insert, sample = ours.insert(table, work, steps), ours.sample(table)
-        used = replay.memory() - idle
+        used = replay.memory_over(idle)
     if flags.reverb:
         command = [flags.reverb, "-m", "benchmarks.replay.reverb_peer", name, str(steps)]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.stdout, done.stderr
         theirs = json.loads(done.stdout)
     yield beside(f"Insert, {name}", insert, "Reverb", theirs.get("insert"), TIMES_REVERB[name][0])
-    yield beside(f"Sample, {name}", sample, "Reverb", theirs.get("sample"), TIMES_REVERB[name][1])
+    for how in ("served", "in process") if theirs else ("served",):
+        yield beside(f"Sample, {name}", sample, f"Reverb, {how}", theirs.get(how), TIMES_REVERB[name][1])
     yield memory(name, used, name, steps)
+
+
+def stacked_frames(name: str, flags: argparse.Namespace) -> Iterator[Row]:
+    work = WORK[name]
+    steps = int(work.steps * flags.scale)
+    with ours.replay_on_redis() as replay:
+        table = replay.table(work, steps)
+        yield Row(f"Insert, {name}", f"{ours.insert(table, work, steps):,.0f}/s")
+        yield Row(f"Sample, {name}, stack=4", f"{ours.sample(table, stack=4):,.0f}/s")
 
 
 def against_cpprb(sampler: str, flags: argparse.Namespace) -> Iterator[Row]:
@@ -131,7 +147,7 @@ def ten_times(sampler: str, flags: argparse.Namespace) -> Iterator[Row]:
         idle, table = replay.memory(), replay.table(SMALL, steps, sampler=sampler)
         yield Row(f"Insert, {what}", f"{ours.insert(table, SMALL, steps):,.0f}/s")
         yield Row(f"Sample, {what}", f"{ours.sample(table):,.0f}/s")
-        yield memory(what, replay.memory() - idle, "17 floats", steps)
+        yield memory(what, replay.memory_over(idle), "17 floats", steps)
         yield reload(replay, steps)
 
 
@@ -139,6 +155,7 @@ PARTS = {
     "small": (against_reverb, "17 floats"),
     "wide": (against_reverb, "348 floats"),
     "frames": (against_reverb, "frames"),
+    "stacked": (stacked_frames, "single frames"),
     "uniform": (against_cpprb, "uniform"),
     "prioritized": (against_cpprb, "prioritized"),
     "hindsight": (hindsight, ""),

@@ -1,9 +1,11 @@
-"""AutoEG's side: `autoeg replay` in its own process, on a Redis that syncs every write, through the client."""
+"""AutoEG's side: `autoeg replay` as a process, on a Redis that syncs every write, through the client."""
 
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,12 @@ class Replay:
 
     def memory(self) -> int:
         return int(psutil.Process(self._command.process.pid).memory_info().rss)
+
+    def memory_over(self, idle: int) -> tuple[int, int]:
+        """At rest, and at its peak so far, which only Linux records."""
+        time.sleep(2)
+        status = Path(f"/proc/{self._command.process.pid}/status").read_text()
+        return self.memory() - idle, 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1]) - idle
 
     def table(self, work: Work, steps: int, **settings: Any) -> autoeg.Table:
         bounds = (0, 255) if work.dtype == np.uint8 else (-np.inf, np.inf)
@@ -71,10 +79,10 @@ def insert(table: autoeg.Table, work: Work, steps: int) -> float:
     return steps / seconds
 
 
-def sample(table: autoeg.Table, seconds: float = 2.0) -> float:
+def sample(table: autoeg.Table, seconds: float = 2.0, **options: Any) -> float:
     """Rows per second. On a prioritized table, each batch sends its new priorities."""
     priorities = np.random.default_rng(0).random(BATCH, np.float32) + 0.1
-    with table.batches(BATCH) as batches:
+    with table.batches(BATCH, **options) as batches:
         if table.settings.sampler == "prioritized":
             return rows_per_second(lambda: table.update_priorities(next(batches).id, priorities), seconds)
         return rows_per_second(batches.__next__, seconds)

@@ -1,10 +1,11 @@
 """Reverb's side, run in Reverb's own environment. It prints its rates as JSON.
 
-Its fastest writer is the structured one, and its fastest reader a TrajectoryDataset. The server shares the
-client's process, and saves nothing.
+Its fastest writer is the structured one, and its fastest reader a TrajectoryDataset. It saves nothing.
+A reader in the server's own process skips gRPC, so sampling is timed both there and from another process.
 """
 
 import json
+import multiprocessing
 import sys
 import time
 
@@ -40,7 +41,12 @@ def measure(work: Work, steps: int) -> dict[str, float]:
     writer.flush()
     insert = steps / (time.perf_counter() - began)
     assert table.info.current_size == steps
+    with multiprocessing.get_context("spawn").Pool(1) as elsewhere:
+        served = elsewhere.apply(sample, (work, address))
+    return {"insert": insert, "served": served, "in process": sample(work, address)}
 
+
+def sample(work: Work, address: str) -> float:
     dataset = reverb.TrajectoryDataset(
         address,
         "table",
@@ -54,7 +60,7 @@ def measure(work: Work, steps: int) -> dict[str, float]:
         num_workers_per_iterator=2,
     )
     batches = dataset.batch(BATCH).prefetch(2).as_numpy_iterator()
-    return {"insert": insert, "sample": rows_per_second(batches.__next__)}
+    return rows_per_second(batches.__next__)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class Work:
         """Observations, actions and rewards to cycle through."""
         rng = np.random.default_rng(0)
         seen = (
-            _frames(rng)
+            np.ascontiguousarray(_frames(rng)[..., 0 if len(self.shape) == 2 else slice(None)])
             if self.dtype == np.uint8
             else rng.standard_normal((_DISTINCT, *self.shape), np.float32)
         )
@@ -59,6 +59,7 @@ WORK = {
     "17 floats": Work((17,), 6, 1_000_000),
     "348 floats": Work((348,), 17, 1_000_000),
     "frames": Work((84, 84, 4), 1, 100_000),
+    "single frames": Work((84, 84), 1, 100_000),
 }
 
 

@@ -14,7 +14,7 @@ from autoeg import images
 from autoeg.errors import InvalidInput
 
 Array = NDArray[Any]
-Encoder = Callable[[Any], tuple[bytes]]
+Encoder = Callable[[Any], bytes]
 SMALLEST_IMAGE = 1024
 _NUMPY_VALUES = (np.generic, np.ndarray)
 
@@ -92,33 +92,35 @@ class Field:
     def encoder(self) -> Encoder:
         """Checks and copies one value. A writer calls this on every step, hence the closures."""
         if self.is_image:
-            return lambda value: (images.frame(self.convert(value).tobytes()),)
+            return lambda value: images.frame(self.convert(value).tobytes())
+        if self.dtype == np.float16:
+            return lambda value: self.convert(value).tobytes()
         if self.dtype.kind == "f":
             return self._float_encoder()
         return self._array_encoder() if self.shape else self._whole_number_encoder()
 
     def _float_encoder(self) -> Encoder:
         dtype, shape, convert, ndarray = self.dtype, self.shape, self.convert, np.ndarray
-        top_bytes, cheap = slice(dtype.itemsize - 1, None, dtype.itemsize), dtype.itemsize > 2
+        top_bytes = slice(dtype.itemsize - 1, None, dtype.itemsize)
 
-        def encode(value: Any) -> tuple[bytes]:
-            if cheap and type(value) is ndarray and value.dtype == dtype and value.shape == shape:
+        def encode(value: Any) -> bytes:
+            if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
                 raw = value.tobytes()
                 # NaN and infinity have every exponent bit set, so these bytes rule them out cheaply.
                 tops = raw[top_bytes]
                 if 0x7F not in tops and 0xFF not in tops:
-                    return (raw,)
-            return (convert(value).tobytes(),)
+                    return raw
+            return convert(value).tobytes()
 
         return encode
 
     def _array_encoder(self) -> Encoder:
         dtype, shape, convert, unbounded = self.dtype, self.shape, self.convert, self.bounds is None
 
-        def encode(value: Any) -> tuple[bytes]:
+        def encode(value: Any) -> bytes:
             if unbounded and type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
-                return (value.tobytes(),)
-            return (convert(value).tobytes(),)
+                return value.tobytes()
+            return convert(value).tobytes()
 
         return encode
 
@@ -127,10 +129,10 @@ class Field:
         widest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         low, high = map(int, self.bounds or widest)
 
-        def encode(value: Any) -> tuple[bytes]:
+        def encode(value: Any) -> bytes:
             number = value.item() if isinstance(value, _NUMPY_VALUES) and not value.ndim else value
             if isinstance(number, int) and low <= number <= high:
-                return (pack(number),)
-            return (convert(value).tobytes(),)
+                return pack(number)
+            return convert(value).tobytes()
 
         return encode

@@ -1,5 +1,6 @@
 """What a table's steps hold: nested spaces, flattened into named fields."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
@@ -12,6 +13,8 @@ from autoeg.spaces import check_extent, discrete_bounds, from_proto, to_proto
 from autoeg.v1 import replay_pb2 as pb
 
 Space = spaces.Space[Any]
+# The bytes of a Part's only field or, if its space is nested, those of each.
+Encoded = bytes | tuple[bytes, ...]
 
 
 def _children(space: Space) -> Mapping[Any, Space] | None:
@@ -72,6 +75,7 @@ class Part:
         self.role, self.space = role, space
         self.fields = tuple(_fields(role, space))
         self.nbytes = sum(field.nbytes for field in self.fields)
+        self.is_nested = _children(space) is not None
 
     def flatten(self, value: Any) -> list[Any]:
         return list(_leaves(self.space, value, self.role))
@@ -79,14 +83,28 @@ class Part:
     def nest(self, columns: Mapping[str, Array], role: str | None = None) -> Any:
         return _nest(self.space, columns, role or self.role)
 
-    def encoder(self) -> Callable[[Any], tuple[bytes, ...]]:
-        """Checks one value, and gives the bytes of each field."""
+    def encoder(self) -> Callable[[Any], Encoded]:
+        """Checks and copies one value."""
         encoders = [field.encoder() for field in self.fields]
-        if _children(self.space) is None:
+        if not self.is_nested:
             return encoders[0]
-        return lambda value: tuple(
-            [encode(leaf)[0] for encode, leaf in zip(encoders, self.flatten(value), strict=True)]
-        )
+        return lambda value: tuple(map(operator.call, encoders, self.flatten(value)))
+
+    def encode_rows(self, columns: list[Array], rows: slice) -> Encoded:
+        """Some rows of what convert() gave."""
+        pairs = zip(self.fields, columns, strict=True)
+        encoded = tuple(field.encode_rows(values[rows]) for field, values in pairs)
+        return encoded if self.is_nested else encoded[0]
+
+    def last_row(self, encoded: Any) -> Encoded:
+        if self.is_nested:
+            return tuple(map(Field.last_row, self.fields, encoded))
+        return self.fields[0].last_row(encoded)
+
+    def join(self, encoded: list[Any]) -> Iterator[tuple[str, bytes]]:
+        """The name and the bytes of each field, over many encoded values."""
+        by_field = zip(*encoded, strict=True) if self.is_nested else [encoded]
+        return ((field.name, b"".join(rows)) for field, rows in zip(self.fields, by_field, strict=True))
 
     def convert(self, values: Any, rows: int) -> list[Array]:
         """Checks `rows` values, given with that axis first or as a list of nested values."""

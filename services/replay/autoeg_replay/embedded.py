@@ -1,5 +1,6 @@
 """The public client, calling a replay service in its own process. Lockstep runs use it."""
 
+import threading
 from typing import Any
 
 from autoeg.client.connection import Client
@@ -40,8 +41,10 @@ class Direct:
 class _DirectWrites:
     def __init__(self, service: ReplayService) -> None:
         self._service = service
+        self.on_its_way = threading.Event()
 
     def send(self, request: pb.WriteRequest) -> pb.WriteResponse:
+        self.on_its_way.set()
         response: pb.WriteResponse = self._service.call("Write", request)
         return response
 

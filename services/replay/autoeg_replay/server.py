@@ -37,8 +37,8 @@ class ReplayServer:
         self._port, self._http_port = port, http_port
 
     def __enter__(self) -> Self:
-        heap.share_one_heap()
         with ExitStack() as stack:
+            stack.enter_context(heap.kept_for_a_server())
             tables = Tables(open_store(self._store, "replay"))
             stack.callback(tables.close)
             self.service = service = WatchedService(tables)

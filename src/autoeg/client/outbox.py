@@ -6,25 +6,24 @@ The two share only lists and a deque, whose appends and slices are atomic, so a 
 from bisect import bisect_right
 from collections import deque
 from itertools import accumulate
-from operator import itemgetter
 from typing import Any
 
-from autoeg.schema import Schema
+from autoeg.schema import Encoded, Schema
 from autoeg.v1 import replay_pb2 as pb
 
 TERMINATED, TRUNCATED = 1, 2
 
-# One or more steps: their count, how the last ended, then bytes: the priorities, and each of Schema.fields.
-Block = tuple[Any, ...]
-_COUNT, _ENDING, _PRIORITY, _FIELDS = 0, 1, 2, 3
+# A block is one or more steps, as these cells. Blocks lie end to end in one flat list: a tuple for each
+# would keep the garbage collector busy, and a slice of the list is a column.
+_COUNT, _ENDING, _PRIORITY, _OBSERVATION, _REWARD, _ACTION, _EXTRAS, _CELLS = range(8)
 
 
 class OutgoingEpisode:
-    __slots__ = ("blocks", "lane", "observation", "offset", "policy_version", "queued")
+    __slots__ = ("cells", "lane", "observation", "offset", "policy_version", "queued")
 
-    def __init__(self, lane: int, observation: tuple[bytes, ...], policy_version: int | None) -> None:
+    def __init__(self, lane: int, observation: Encoded, policy_version: int | None) -> None:
         self.lane, self.policy_version = lane, policy_version
-        self.blocks: list[Block] = []
+        self.cells: list[Any] = []
         self.queued = False
         # Both are as of the first block not yet packed.
         self.offset = 0
@@ -33,35 +32,32 @@ class OutgoingEpisode:
 
 class Outbox:
     def __init__(self, schema: Schema, prioritized: bool) -> None:
-        self._schema = schema
-        self._names = ["priority" if prioritized else None]
-        self._names += [f"next_{field.name}" for field in schema.observation.fields]
-        self._names += [field.name for field in schema.step_fields]
+        self._schema, self._prioritized = schema, prioritized
         self.episodes: deque[OutgoingEpisode] = deque()
 
     def pack(self, request: pb.WriteRequest, room: int) -> int:
         """Moves up to `room` steps into `request`, and counts them."""
-        observation_fields = self._schema.observation.fields
-        blocks: list[Block] = []
+        cells: list[Any] = []
         firsts = []
         packed = 0
         # Only the episodes that wait now: one that is queued again meanwhile goes with the next message.
         for _ in range(len(self.episodes)):
             episode = self.episodes.popleft()
             episode.queued = False
-            taken = episode.blocks[: room - packed + 1]
-            length = sum(map(itemgetter(_COUNT), taken))
+            counts = episode.cells[_COUNT : (room - packed + 1) * _CELLS : _CELLS]
+            blocks, length = len(counts), sum(counts)
             full = packed + length > room
             if full:
-                totals = [0, *accumulate(map(itemgetter(_COUNT), taken))]
-                fitting = bisect_right(totals, room - packed) - 1
-                taken, length = taken[:fitting], totals[fitting]
+                totals = [0, *accumulate(counts)]
+                blocks = bisect_right(totals, room - packed) - 1
+                length = totals[blocks]
                 # First in line, so that it stays ahead of its lane's next episode.
                 episode.queued = True
                 self.episodes.appendleft(episode)
-            if taken:
-                del episode.blocks[: len(taken)]
-                last = taken[-1]
+            if blocks:
+                cells += episode.cells[: blocks * _CELLS]
+                del episode.cells[: blocks * _CELLS]
+                last = cells[-_CELLS:]
                 request.chunks.add(
                     lane=episode.lane,
                     offset=episode.offset,
@@ -72,17 +68,24 @@ class Outbox:
                 )
                 firsts.append(episode.observation)
                 episode.offset += length
-                episode.observation = tuple(
-                    field.last_row(last[at]) for at, field in enumerate(observation_fields, _FIELDS)
-                )
-                blocks += taken
+                episode.observation = self._schema.observation.last_row(last[_OBSERVATION])
                 packed += length
             if full:
                 break
         if packed:
-            for at, field in enumerate(observation_fields):
-                request.columns.add(name=f"first_{field.name}", data=b"".join(map(itemgetter(at), firsts)))
-            for at, name in enumerate(self._names, _PRIORITY):
-                if name:
-                    request.columns.add(name=name, data=b"".join(map(itemgetter(at), blocks)))
+            self._add_columns(request, firsts, cells)
         return packed
+
+    def _add_columns(self, request: pb.WriteRequest, firsts: list[Encoded], cells: list[Any]) -> None:
+        schema, add = self._schema, request.columns.add
+        for prefix, part, encoded in (
+            ("first_", schema.observation, firsts),
+            ("next_", schema.observation, cells[_OBSERVATION::_CELLS]),
+            ("", schema.action, cells[_ACTION::_CELLS]),
+            ("", schema.extras, cells[_EXTRAS::_CELLS] if schema.extras.fields else []),
+        ):
+            for name, data in part.join(encoded):
+                add(name=prefix + name, data=data)
+        add(name="reward", data=b"".join(cells[_REWARD::_CELLS]))
+        if self._prioritized:
+            add(name="priority", data=b"".join(cells[_PRIORITY::_CELLS]))

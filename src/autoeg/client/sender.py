@@ -13,6 +13,7 @@ from autoeg.errors import Error, JournalFull, Timeout, Unavailable
 from autoeg.v1 import replay_pb2 as pb
 
 FLUSH_SECONDS = 0.05
+_GIVE_WAY_SECONDS = 0.01
 
 
 class Sender:
@@ -60,6 +61,11 @@ class Sender:
                     cause = self.obstacle or Timeout(f'table "{self._table.name}": replay has not answered')
                     raise type(cause)(f"{cause}. The writer keeps its steps, and goes on trying.")
                 self._progress.wait(time_left(deadline, WAIT_SLICE))
+
+    def give_way(self) -> None:
+        """Lets a full message leave. A busy caller makes each thread on its way wait 5 ms for the GIL."""
+        self._stream.on_its_way.wait(_GIVE_WAY_SECONDS)
+        self._stream.on_its_way.clear()
 
     def stop(self) -> None:
         self._stopped.set()

@@ -2,6 +2,8 @@
 
 import os
 import queue
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -34,6 +36,9 @@ _OPTIONS = [
 
 
 class WriteStream(Protocol):
+    on_its_way: threading.Event
+    """Set whenever a request has left this process."""
+
     def send(self, request: pb.WriteRequest) -> pb.WriteResponse: ...
 
     def close(self) -> None: ...
@@ -120,6 +125,13 @@ class _GrpcWriteStream:
     def __init__(self, transport: GrpcTransport) -> None:
         self._transport = transport
         self._open: tuple[queue.SimpleQueue[pb.WriteRequest | None], Any] | None = None
+        self.on_its_way = threading.Event()
+
+    def _outgoing(self, requests: "queue.SimpleQueue[pb.WriteRequest | None]") -> Iterator[pb.WriteRequest]:
+        while (request := requests.get()) is not None:
+            yield request
+            # gRPC asks for the next request once it has sent this one.
+            self.on_its_way.set()
 
     def send(self, request: pb.WriteRequest) -> pb.WriteResponse:
         write = self._transport.method("Write")
@@ -129,7 +141,7 @@ class _GrpcWriteStream:
                 requests: queue.SimpleQueue[pb.WriteRequest | None] = queue.SimpleQueue()
                 stream = self._open = (
                     requests,
-                    write(iter(requests.get, None), metadata=self._transport.metadata),
+                    write(self._outgoing(requests), metadata=self._transport.metadata),
                 )
             stream[0].put(request)
             response: pb.WriteResponse = next(stream[1])

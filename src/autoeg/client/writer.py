@@ -1,6 +1,5 @@
 """Writing steps."""
 
-import math
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,19 +9,20 @@ import numpy as np
 
 from autoeg.client.outbox import TERMINATED, TRUNCATED, Outbox, OutgoingEpisode
 from autoeg.client.sender import Sender
-from autoeg.client.session import Session, deadline_after
+from autoeg.client.session import WAIT_SLICE, Session, deadline_after
 from autoeg.errors import Error, InvalidInput, Timeout
 from autoeg.fields import Field
 from autoeg.limits import MAX_LANES, MIB
 from autoeg.options import TableSettings
-from autoeg.schema import Schema
+from autoeg.schema import Encoded, Schema
 from autoeg.v1 import replay_pb2 as pb
 
 MESSAGE_BYTES = 4 * MIB
-MESSAGE_STEPS = 8192
+MESSAGE_STEPS = 16_384
 _CLOSING_PATIENCE_SECONDS = 1.0
 PRIORITY = Field("priority", (), np.dtype(np.float32), (), (np.asarray(0.0), np.asarray(np.inf)))
 _HIGHEST_PRIORITY = np.float32(np.nan).tobytes()
+_FLOATS = (float, np.float64, np.float32)
 _FLAG = Field("terminated or truncated", (), np.dtype(bool), ())
 
 
@@ -61,11 +61,11 @@ class Writer:
         self._session, self._schema, self._timeout = session, schema, timeout
         self._what = f'table "{table.name}"'
         self._prioritized = settings.sampler == "prioritized"
-        self._encode_observation = schema.observation.encoder()
-        self._encode_action = schema.action.encoder()
+        pack_reward = struct.Struct(schema.reward.dtype.char).pack
+        # One attribute, since Python is slow to call a function that an instance holds.
+        self._encoders = schema.observation.encoder(), pack_reward, schema.action.encoder()
         self._encode_extras = schema.extras.encoder()
         self._has_extras = bool(schema.extras.fields)
-        self._pack_reward = struct.Struct(schema.reward.dtype.char).pack
         self._message_steps = _message_steps(schema, settings)
         self._lanes: dict[int, OutgoingEpisode] = {}
         self._taken = 0
@@ -97,7 +97,7 @@ class Writer:
     def reset(self, observation: Any, policy_version: int | None = None, *, lane: int = 0) -> None:
         """Starts an episode. Each lane has one open episode; one left unfinished is kept, as truncated."""
         try:
-            self._lanes[lane] = _start(lane, self._encode_observation(observation), policy_version)
+            self._lanes[lane] = _start(lane, self._encoders[0](observation), policy_version)
         except InvalidInput as error:
             raise InvalidInput(f"{self._what}: {error}") from None
 
@@ -120,23 +120,25 @@ class Writer:
             if episode is None:
                 raise InvalidInput("no episode is open: call reset() first, and again after each ending")
             ending = 0 if terminated is False and truncated is False else _ending(terminated, truncated)
+            encode_observation, pack_reward, encode_action = self._encoders
             block = (
                 1,
                 ending,
                 _HIGHEST_PRIORITY if priority is None else self._priorities(priority, ()).tobytes(),
-                *self._encode_observation(next_observation),
-                self._pack_reward(reward)
-                if isinstance(reward, float | np.float32) and math.fabs(reward) < 1e38
+                encode_observation(next_observation),
+                pack_reward(reward)
+                if type(reward) in _FLOATS and -1e38 < reward < 1e38
                 else self._schema.reward.convert(reward).tobytes(),
-                *self._encode_action(action),
+                encode_action(action),
+                self._encode_extras({} if extras is None else extras)
+                if extras is not None or self._has_extras
+                else (),
             )
-            if extras is not None or self._has_extras:
-                block += self._encode_extras({} if extras is None else extras)
         except InvalidInput as error:
             raise InvalidInput(f"{self._what}: {error}") from None
         if self._taken >= self._next_pause and wait:
             self.make_room()
-        episode.blocks.append(block)
+        episode.cells.extend(block)
         if not episode.queued:
             episode.queued = True
             self._outbox.episodes.append(episode)
@@ -159,24 +161,18 @@ class Writer:
         """Adds a whole episode: one more observation than actions. Unless terminated, it is truncated."""
         schema = self._schema
         try:
-            length = len(rewards) if hasattr(rewards, "__len__") and getattr(rewards, "ndim", 1) else 0
+            length = len(rewards) if hasattr(rewards, "__len__") and getattr(rewards, "ndim", None) != 0 else 0
             if not length:
                 raise InvalidInput("an episode needs a sequence of one or more rewards")
             seen = schema.observation.convert(observations, length + 1)
-            columns = [
-                *(values[1:] for values in seen),
-                schema.reward.convert(rewards, (length,)),
-                *schema.action.convert(actions, length),
-                *schema.extras.convert({} if extras is None else extras, length),
-            ]
+            paid = schema.reward.convert(rewards, (length,))
+            taken = schema.action.convert(actions, length)
+            extra = schema.extras.convert({} if extras is None else extras, length)
             given = None if priorities is None else self._priorities(priorities, (length,))
             ending = _ending(terminated, not _flag(terminated) if truncated is None else truncated)
             if not ending:
                 raise InvalidInput("a whole episode ends: it is terminated, truncated or both")
-            first = zip(schema.observation.fields, seen, strict=True)
-            episode = _start(
-                0, tuple(field.encode_rows(values[:1]) for field, values in first), policy_version
-            )
+            episode = _start(0, schema.observation.encode_rows(seen, slice(1)), policy_version)
         except InvalidInput as error:
             raise InvalidInput(f"{self._what}: {error}") from None
         episode.lane = MAX_LANES - 1  # Its own, so that it does not end an episode that step() has open.
@@ -184,15 +180,15 @@ class Writer:
         for start in range(0, length, self._message_steps):
             rows = slice(start, min(start + self._message_steps, length))
             count = rows.stop - start
-            episode.blocks.append(
+            episode.cells.extend(
                 (
                     count,
                     ending if rows.stop == length else 0,
                     _HIGHEST_PRIORITY * count if given is None else given[rows].tobytes(),
-                    *(
-                        field.encode_rows(values[rows])
-                        for field, values in zip(schema.fields, columns, strict=True)
-                    ),
+                    schema.observation.encode_rows(seen, slice(rows.start + 1, rows.stop + 1)),
+                    paid[rows].tobytes(),
+                    schema.action.encode_rows(taken, rows),
+                    schema.extras.encode_rows(extra, rows),
                 )
             )
         episode.queued = True
@@ -213,14 +209,19 @@ class Writer:
             lambda: self._taken - sender.acknowledged < sender.window and not sender.failure,
             deadline_after(self._timeout),
         )
+        if self._taken - sender.acknowledged >= self._message_steps:
+            sender.give_way()
         # Pause again halfway, so that one half is sent while the other fills.
         self._next_pause = min(sender.acknowledged + sender.window, self._taken + (sender.window + 1) // 2)
 
     def flush(self) -> None:
         """Waits until every step so far is in the journal and can be sampled."""
+        self._flush_by(deadline_after(self._timeout))
+
+    def _flush_by(self, deadline: float) -> None:
         sender, taken = self._sender, self._taken
         if sender.acknowledged < taken:
-            sender.wait_until(lambda: sender.acknowledged >= taken, deadline_after(self._timeout))
+            sender.wait_until(lambda: sender.acknowledged >= taken, deadline)
 
     def flush_unless_held(self, deadline: float, unless_down: bool) -> None:
         """For a reader of the same client, which may be just what a held-back writer waits for."""
@@ -238,7 +239,8 @@ class Writer:
         # Its readers may have stopped with it, and then the limiter would make these steps wait in vain.
         self._sender.hurry_at = deadline_after(_CLOSING_PATIENCE_SECONDS)
         try:
-            self.flush()
+            # The timeout starts once the first hurried message can have left.
+            self._flush_by(deadline_after(self._timeout) + _CLOSING_PATIENCE_SECONDS + WAIT_SLICE)
         except Error:
             if self._sender.failure:
                 self._session.writers.discard(self)
@@ -255,7 +257,7 @@ class Writer:
         self.close()
 
 
-def _start(lane: int, observation: tuple[bytes, ...], policy_version: int | None) -> OutgoingEpisode:
+def _start(lane: int, observation: Encoded, policy_version: int | None) -> OutgoingEpisode:
     if not isinstance(lane, int | np.integer) or not 0 <= lane < MAX_LANES - 1:
         raise InvalidInput(f"lane is {lane!r}: use a whole number below {MAX_LANES - 1:,}")
     if policy_version is not None and not (
