@@ -61,7 +61,7 @@ services:
     user: redis
     command: >-
       redis-server --port 6379 --bind 0.0.0.0 --protected-mode no --dir /data --save ""
-      --appendonly yes --appendfsync always --maxmemory-policy noeviction
+      --appendonly yes --appendfsync always --maxmemory-policy noeviction --rdbcompression no
     volumes: [journal:/data]
     networks: [journal]
     healthcheck:

@@ -18,8 +18,6 @@ from tests.deploy.local.host import Host
 from tests.support.certificates import self_signed
 from tests.support.commands import TINY
 
-SHARDS = 1
-
 
 @pytest.fixture(scope="module")
 def release():
@@ -148,7 +146,7 @@ def scrape(release, host, authority):
 
 
 def test_two_shards_train_over_tls_and_the_finished_pods_stay_healthy(tmp_path):
-    values = {"replay": {"shards": SHARDS}, "steps": 2000, "settings": nest(TINY), "tlsSecret": "tls"}
+    values = {"replay": {"shards": 2}, "steps": 2000, "settings": nest(TINY), "tlsSecret": "tls"}
     release = Release(values | {"serviceMonitor": {"enabled": True}})
     token, password = release.secrets["demo-token"]["token"], release.secrets["demo-redis"]["password"]
     with Host(tmp_path, release.routes()) as host:
@@ -170,8 +168,10 @@ def test_two_shards_train_over_tls_and_the_finished_pods_stay_healthy(tmp_path):
                 table = client.table("Hopper-v5")
                 host.until(lambda table=table: table.stats().grafts_made)
                 assert table.stats().durable and table.stats().rows_sampled
+                # Only the one tutor moves a table to a new horizon.
+                host.until(lambda table=table: table.stats().horizon)
                 written.append(table.stats().steps_written)
-        assert len(written) == SHARDS and sum(written) >= 2000
+        assert len(written) == 2 and sum(written) >= 2000 and min(written) > 600
 
         pages = scrape(release, host, authority)
         assert pages.keys() == {each.name for each in release.containers() if each.service != "redis"}

@@ -21,7 +21,7 @@ spec:
               CONFIG
             - sh
           args: [--port, "6379", --bind, 0.0.0.0, --dir, /data, --save, "",
-                 --appendonly, "yes", --appendfsync, always,
+                 --appendonly, "yes", --appendfsync, always, --rdbcompression, "no",
                  --maxmemory, {{ .Values.redis.maxmemory }}, --maxmemory-policy, noeviction]
           env:
             - name: REDISCLI_AUTH
