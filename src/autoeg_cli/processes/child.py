@@ -5,6 +5,7 @@ and then holds that pipe open. However the parent ends, the pipe closes and the 
 answers on standard output, with lines of JSON: its addresses, and the fault that ended it.
 """
 
+import gc
 import json
 import os
 import queue
@@ -39,6 +40,7 @@ def main(service: str) -> int:
     try:
         # The slow imports overlap the start of the servers, whose addresses come with the settings.
         import_module(f"autoeg_{service}.{'server' if service in ('replay', 'tutor') else 'service'}")
+        gc.freeze()  # Walking torch's modules would cost each full collection, and the exit, half a second.
         settings = Settings.model_validate(json.loads(orders.get()))
         finished = run_service(service, settings, lambda addresses: report(addresses=addresses))
     except Exception as error:
