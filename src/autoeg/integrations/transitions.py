@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autoeg.client.sender import FLUSH_SECONDS
 from autoeg.client.table import Table
 from autoeg.schema import Part
 
@@ -15,10 +16,10 @@ class TransitionWriter:
     Libraries reset their environments without telling the buffer, so the observations are the only evidence.
     """
 
-    def __init__(self, table: Table) -> None:
-        self.writer = table.writer()
+    def __init__(self, table: Table, flush_seconds: float = FLUSH_SECONDS) -> None:
+        self.writer = table.writer(flush_seconds=flush_seconds)
         self._observation = table.schema.observation
-        self._led_to: dict[int, list[bytes]] = {}
+        self._led_to: dict[int, object] = {}
 
     def add(
         self,
@@ -50,6 +51,5 @@ class TransitionWriter:
             self._led_to[lane] = _fingerprint(self._observation, next_observation)
 
 
-def _fingerprint(part: Part, value: Any) -> list[bytes]:
-    leaves = [value] if type(value) is np.ndarray else part.flatten(value)
-    return [leaf.tobytes() for leaf in leaves]
+def _fingerprint(part: Part, value: Any) -> object:
+    return value.tobytes() if type(value) is np.ndarray else [leaf.tobytes() for leaf in part.flatten(value)]

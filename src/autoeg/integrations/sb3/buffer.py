@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from autoeg.errors import InvalidInput
 from autoeg.fields import Array
 from autoeg.integrations.sb3.link import Link, Target, refuse_priorities
 from autoeg.integrations.sb3.model import calling_model, window_options
-from autoeg.integrations.sb3.samples import ActionUnits, to_samples
+from autoeg.integrations.sb3.samples import ActionUnits, deal, to_samples
 from autoeg.limits import check_name
 from autoeg.options import Hindsight, SampleOptions, TableSettings
 from autoeg.schema import Space, rows_of
@@ -98,7 +99,10 @@ class ReplayBuffer(buffers.ReplayBuffer):
 
     def _connect(self) -> Link:
         spaces = self.observation_space, self.action_space
-        self._link = Link(self._target, spaces, self._token, self._table_settings())
+        dealer = partial(
+            deal, self._units, self._target.options.get("gamma"), not self.handle_timeout_termination
+        )
+        self._link = Link(self._target, spaces, self._token, self._table_settings(), dealer)
         return self._link
 
     def _table_settings(self) -> dict[str, Any]:
@@ -137,9 +141,8 @@ class ReplayBuffer(buffers.ReplayBuffer):
             transitions.writer.flush()  # So that the table is complete when learn() returns.
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
-        batch = (self._link or self._connect()).supply.take(batch_size)
-        gamma, timeouts_end = self._target.options.get("gamma"), not self.handle_timeout_termination
-        return to_samples(batch, self._units, gamma, timeouts_end, env, self.device)
+        rows = (self._link or self._connect()).supply.take(batch_size)
+        return to_samples(rows, self._target.options.get("gamma"), env, self.device)
 
     def size(self) -> int:
         """The table's steps from all writers, per environment, as SB3 counts."""

@@ -9,11 +9,14 @@ from typing import Any
 from autoeg.client.connection import Client, connect
 from autoeg.client.table import Table
 from autoeg.errors import Conflict, InvalidInput
-from autoeg.integrations.sb3.supply import Supply
+from autoeg.integrations.sb3.supply import Deal, Supply
 from autoeg.integrations.transitions import TransitionWriter
 from autoeg.options import TableSettings
 from autoeg.schema import Space
 from autoeg.tutor import Tutor
+
+# Each message takes the interpreter's lock from the learner several times, which DQN's quick steps feel.
+_FLUSH_SECONDS = 0.5
 
 
 @dataclass
@@ -34,20 +37,25 @@ class Target:
 
 class Link:
     def __init__(
-        self, target: Target, spaces: tuple[Space, Space], token: str | None, settings: dict[str, Any]
+        self,
+        target: Target,
+        spaces: tuple[Space, Space],
+        token: str | None,
+        settings: dict[str, Any],
+        deal: Deal,
     ) -> None:
         with ExitStack() as stack:
             client = connect(target.address, timeout=target.timeout, token=token, tls_ca=target.tls_ca)
             stack.enter_context(client)
             self.table = _open(client, target, spaces, settings)
             tutor = stack.enter_context(Tutor(target.tutor, token, target.tls_ca)) if target.tutor else None
-            self.transitions = TransitionWriter(self.table)
+            self.transitions = TransitionWriter(self.table, _FLUSH_SECONDS)
             self.close = stack.pop_all().close
 
         def options() -> dict[str, Any]:
             return target.options | ({"epsilon": tutor.epsilon(target.table)} if tutor else {})
 
-        self.supply = Supply(self.table, self.transitions.writer, options, target.timeout)
+        self.supply = Supply(self.table, self.transitions.writer, options, deal, target.timeout)
         self.extras = list(self.table.schema.extras.space.keys())  # type: ignore[attr-defined]
         # SB3 never closes a buffer. A thread does it, because the collector may run on the writer's own.
         weakref.finalize(self, threading.Thread(target=self.close, daemon=False).start).atexit = False

@@ -1,6 +1,6 @@
 """A table's rows in the shapes, types and units of SB3's own buffers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,48 +38,65 @@ class ActionUnits:
         return actions.reshape(len(actions), -1).astype(self._sb3_dtype, copy=False)
 
 
+class Rows(NamedTuple):
+    """One batch, before VecNormalize."""
+
+    observations: Any
+    actions: Array
+    next_observations: Any
+    dones: Array
+    rewards: Array
+    discounts: Array | None
+    """One-step rows have none, so that the model applies its own."""
+    step_rewards: Array | None
+
+
+def deal(units: ActionUnits, gamma: float | None, timeouts_end: bool, block: Batch, count: int) -> list[Rows]:
+    """Deals a block's rows out in turn to `count` batches, because grafted rows lie together at its end."""
+
+    def dealt(values: Any) -> list[Any]:
+        if values is None:
+            return [None] * count
+        if isinstance(values, dict):
+            return [
+                dict(zip(values, leaves, strict=True))
+                for leaves in zip(*map(dealt, values.values()), strict=True)
+            ]
+        # SB3 gives a single number a column.
+        return list(values.reshape(-1, count, *(values.shape[1:] or (1,))).swapaxes(0, 1).copy())
+
+    dones = block.terminated | block.truncated if timeouts_end else block.terminated
+    discounts = None
+    if gamma is not None and block.step_rewards is not None:
+        discounts = (gamma ** np.isfinite(block.step_rewards).sum(axis=1)).astype(np.float32)
+    seen, actions, after = block.observation, units.to_sb3(block.action), block.next_observation
+    columns = seen, actions, after, dones.astype(np.float32), block.reward, discounts, block.step_rewards
+    return list(map(Rows, *map(dealt, columns)))
+
+
 def to_samples(
-    batch: Batch,
-    units: ActionUnits,
-    gamma: float | None,
-    timeouts_end: bool,
-    env: VecNormalize | None,
-    device: torch.device,
+    rows: Rows, gamma: float | None, env: VecNormalize | None, device: torch.device
 ) -> ReplayBufferSamples | DictReplayBufferSamples:
-    def tensor(values: Array) -> torch.Tensor:
-        # A copy, so that it is contiguous and keeps no block alive. SB3 gives a single number a column.
-        return torch.from_numpy(values.copy() if values.ndim > 1 else values[:, None].copy()).to(device)
+    def tensor(values: Any) -> Any:
+        if isinstance(values, dict):
+            return {key: tensor(leaf) for key, leaf in values.items()}
+        return None if values is None else torch.from_numpy(values).to(device)
 
-    def observations(values: Any) -> Any:
-        values = values if env is None else env.normalize_obs(values)
-        return (
-            {key: tensor(leaf) for key, leaf in values.items()}
-            if isinstance(values, dict)
-            else tensor(values)
-        )
+    if env is not None:
+        rows = _normalized(rows, gamma, env)
+    kind = DictReplayBufferSamples if isinstance(rows.observations, dict) else ReplayBufferSamples
+    return kind(*map(tensor, rows[:-1]))
 
-    rewards, discounts = _returns(batch, gamma, env)
-    dones = batch.terminated | batch.truncated if timeouts_end else batch.terminated
-    kind = DictReplayBufferSamples if isinstance(batch.observation, dict) else ReplayBufferSamples
-    return kind(
-        observations(batch.observation),
-        tensor(units.to_sb3(batch.action)),
-        observations(batch.next_observation),
-        tensor(dones.astype(np.float32)),
-        tensor(rewards),
-        None if discounts is None else tensor(discounts),
+
+def _normalized(rows: Rows, gamma: float | None, env: VecNormalize) -> Rows:
+    if gamma is None or rows.step_rewards is None:
+        rewards = env.normalize_reward(rows.rewards)
+    else:
+        # VecNormalize clips each step's reward, so the table's sum is of no use.
+        steps = np.nan_to_num(env.normalize_reward(rows.step_rewards))
+        rewards = (steps @ gamma ** np.arange(steps.shape[1]))[:, None].astype(np.float32)
+    return rows._replace(
+        observations=env.normalize_obs(rows.observations),
+        next_observations=env.normalize_obs(rows.next_observations),
+        rewards=rewards,
     )
-
-
-def _returns(batch: Batch, gamma: float | None, env: VecNormalize | None) -> tuple[Array, Array | None]:
-    """Rewards and discounts. One-step rows have no discount, so that the model applies its own."""
-    if gamma is None:
-        return batch.reward if env is None else env.normalize_reward(batch.reward), None
-    assert batch.step_rewards is not None
-    taken = ~np.isnan(batch.step_rewards)
-    discounts = (gamma ** taken.sum(axis=1)).astype(np.float32)
-    if env is None:
-        return batch.reward, discounts
-    # VecNormalize clips each step's reward, so the table's sum is of no use.
-    rewards = np.where(taken, env.normalize_reward(batch.step_rewards), 0)
-    return (rewards @ gamma ** np.arange(taken.shape[1])).astype(np.float32), discounts

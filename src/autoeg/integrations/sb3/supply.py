@@ -15,6 +15,7 @@ import numpy as np
 from autoeg.batch import Batch
 from autoeg.client.table import Table
 from autoeg.client.writer import Writer
+from autoeg.integrations.sb3.samples import Rows
 from autoeg.limits import MAX_SAMPLED_STEPS, MIB
 
 # A block is dropped once the steps that came after it reach this share of the table.
@@ -22,15 +23,17 @@ UNSEEN_SHARE = 0.05
 MAX_BATCHES = 512
 MAX_BYTES = 16 * MIB
 _LOOK_SECONDS = 2.0
+Deal = Callable[[Batch, int], list[Rows]]
 
 
 class Supply:
     def __init__(
-        self, table: Table, writer: Writer, options: Callable[[], dict[str, Any]], timeout: float
+        self, table: Table, writer: Writer, options: Callable[[], dict[str, Any]], deal: Deal, timeout: float
     ) -> None:
         self._table, self._writer, self._options, self._timeout = table, writer, options, timeout
-        self._block: Batch | None = None
-        self._batch_size = self._count = self._used = 0
+        self._deal = deal
+        self._block: list[Rows] = []
+        self._batch_size = self._used = 0
         self._stale_at = self._fetched_at = 0.0
         # The table's counts: as replay last gave them, plus this learner's own steps since.
         self._stored = self._written = 0
@@ -41,15 +44,13 @@ class Supply:
         self._stored += steps
         self._written += steps
 
-    def take(self, batch_size: int) -> Batch:
+    def take(self, batch_size: int) -> Rows:
         if time.monotonic() >= self._next_look:
             self._look()
-        if batch_size != self._batch_size or self._used == self._count or self._written > self._stale_at:
+        if batch_size != self._batch_size or self._used == len(self._block) or self._written > self._stale_at:
             self._fetch(batch_size)
-        assert self._block is not None
         self._used += 1
-        # Strided, because grafted rows lie together at a block's end.
-        return self._block[self._used - 1 :: self._count]
+        return self._block[self._used - 1]
 
     def _look(self) -> None:
         """Takes note of other writers. A table's only writer learns nothing, so its rows repeat."""
@@ -66,8 +67,8 @@ class Supply:
         unseen = UNSEEN_SHARE * min(self._stored, settings.capacity)
         count = self._batches_to_fetch(batch_size, options.get("n_step", 1), unseen)
         seed = int(np.random.randint(2**63, dtype=np.int64))
-        self._block = self._table.sample(count * batch_size, seed=seed, timeout=self._timeout, **options)
-        self._batch_size, self._count, self._used = batch_size, count, 0
+        block = self._table.sample(count * batch_size, seed=seed, timeout=self._timeout, **options)
+        self._block, self._batch_size, self._used = self._deal(block, count), batch_size, 0
         # Under a rate limiter, dropped rows would waste credit that the learner then waits for.
         self._fetched_at, self._stale_at = self._written, math.inf if limited else self._written + unseen
 

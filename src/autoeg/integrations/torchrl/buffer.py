@@ -29,8 +29,6 @@ class ReplayBuffer(torchrl_data.ReplayBuffer):  # type: ignore[misc]
     It proxies the whole buffer: a Storage keeps its cursor in the client, so two writers would collide.
     """
 
-    beta: float
-
     def __init__(
         self,
         table: Table,
