@@ -22,7 +22,8 @@ def frame(raw: bytes) -> bytes:
 
 
 def split(data: bytes, most: float = math.inf) -> list[bytes]:
-    frames, at = [], 0
+    frames: list[bytes] = []
+    at = 0
     while at < len(data):
         end = at + HEADER + int.from_bytes(data[at : at + HEADER], "little")
         if end > len(data):
@@ -42,7 +43,7 @@ def unpack(frames: Iterable[bytes], images: Iterable[NDArray[np.uint8]]) -> None
             image.data[:] = body
             continue
         try:
-            size = cramjam.lz4.decompress_block_into(body, image, output_len=image.size)
+            size = cramjam.lz4.decompress_block_into(body, image.data, output_len=image.size)
         except cramjam.DecompressionError as error:
             raise InvalidInput(f"an image is neither raw nor an LZ4 block: {error}") from None
         if size != image.size:

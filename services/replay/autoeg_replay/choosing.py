@@ -97,7 +97,8 @@ def _start_range(contents: Contents, options: SampleOptions, rows: Array) -> tup
 
 def _can_start(contents: Contents, options: SampleOptions, cursors: Array) -> Array:
     first, stop = _start_range(contents, options, cursors[ROW])
-    return (first <= cursors[OFFSET]) & (cursors[OFFSET] < stop)
+    able: Array = (first <= cursors[OFFSET]) & (cursors[OFFSET] < stop)
+    return able
 
 
 def _draw(contents: Contents, count: int, rng: Rng) -> Array:

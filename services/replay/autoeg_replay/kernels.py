@@ -56,8 +56,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
+def _compile_prefetch(_: Any, array: Any, index: Any) -> Any:
     """Starts loading array[index] into the cache. It never faults, whatever the index."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
@@ -69,6 +68,9 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), arguments)
 
     return numba.void(array, numba.int64), build
+
+
+_prefetch: Any = intrinsic(_compile_prefetch)
 
 
 @kernel

@@ -189,7 +189,8 @@ class Steps:
         newest_lap = next_id // self.slots
         # A slot keeps only the low 32 bits of its lap.
         laps_ago = np.uint32(newest_lap % 2**32) - self.places["lap"][slots]
-        return (newest_lap - laps_ago.astype(np.int64)) * self.slots + slots
+        ids: Array = (newest_lap - laps_ago.astype(np.int64)) * self.slots + slots
+        return ids
 
     def slots_of(self, rows: Array, starts: Array, lengths: Array) -> Array:
         """The slots of runs of steps, end to end."""
