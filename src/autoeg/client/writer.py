@@ -161,7 +161,8 @@ class Writer:
         """Adds a whole episode: one more observation than actions. Unless terminated, it is truncated."""
         schema = self._schema
         try:
-            length = len(rewards) if hasattr(rewards, "__len__") and getattr(rewards, "ndim", None) != 0 else 0
+            is_sequence = hasattr(rewards, "__len__") and getattr(rewards, "ndim", None) != 0
+            length = len(rewards) if is_sequence else 0
             if not length:
                 raise InvalidInput("an episode needs a sequence of one or more rewards")
             seen = schema.observation.convert(observations, length + 1)
