@@ -77,9 +77,9 @@ class Contents:
         self.rule_checked: tuple[object, int] = None, 0
         """The hindsight rule, and the id below which the recorded rewards agree with it."""
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, runs: Array | None = None) -> None:
         slots = self.steps.add(record)
-        self.ledger.add(record)
+        self.ledger.add(record, runs)
         if self.masses:
             self.masses.set(slots, record.columns["mass"])
 

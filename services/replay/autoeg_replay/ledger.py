@@ -28,11 +28,13 @@ class Ledger:
         self._ranks: tuple[Array, Array] | None = None
         self._unsaved: dict[int, tuple[int, int] | None] = {}
 
-    def add(self, record: Record) -> None:
-        position = record.position
-        self._runs.extend(
-            np.array([(low, low, high, position) for low, high in record.id_runs.tolist()], _RUN)
-        )
+    def add(self, record: Record, runs: Array | None = None) -> None:
+        """`runs` are those of read_records(), if `record` stands for several."""
+        if runs is None:
+            rows = np.array([(low, low, high, record.position) for low, high in record.id_runs.tolist()])
+        else:
+            rows = runs.take([0, 0, 1, 2], axis=1)
+        self._runs.extend(rows.view(_RUN).ravel())
         self._count += len(record.ids)
         self._ranks = None
 

@@ -1,6 +1,7 @@
 """Steps as they arrive in a write, and as they rest in the journal."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -165,13 +166,25 @@ class Record:
             message.columns.add(name=name, data=columns.to_bytes(values))
         return message.SerializeToString()
 
-    @classmethod
-    def from_bytes(cls, data: bytes, layout: Layout) -> "Record":
-        message = journal_pb2.StepRecord.FromString(data)
-        runs = np.frombuffer(message.id_runs, np.int64).reshape(-1, 2)
-        sizes = [stop - first for first, stop in runs.tolist()]
-        if not sizes or min(sizes) < 1 or sum(sizes) > len(data):
-            raise ValueError("a record has ids for steps that it does not hold")
-        ids = np.arange(*runs[0]) if len(runs) == 1 else ranges(runs[:, 0], runs[:, 1] - runs[:, 0])
-        arrays = {c.name: columns.from_bytes(layout.fields[c.name], c.data) for c in message.columns}
-        return cls(ids, np.frombuffer(message.chunks, CHUNK).copy(), arrays)
+
+def read_records(stored: Sequence[tuple[int, bytes]], layout: Layout) -> tuple[Record, Array]:
+    """Consecutive records of the journal as one, since each costs far more than a step.
+
+    Also gives a row for each run of ids: its first, its stop, and the position of its own record.
+    """
+    messages = [journal_pb2.StepRecord.FromString(data) for _, data in stored]
+    packed, positions = [message.id_runs for message in messages], [position for position, _ in stored]
+    counts = np.array([len(part) // 16 for part in packed])
+    runs = np.frombuffer(b"".join(packed), np.int64).reshape(counts.sum(), 2)
+    sizes, most = runs[:, 1] - runs[:, 0], sum(len(data) for _, data in stored)
+    if not counts.all() or sizes.min() < 1 or sizes.max() > most or sizes.sum() > most:
+        raise ValueError(f"a record from steps/{positions[0]} on has ids for steps that it does not hold")
+    if runs[np.cumsum(counts) - counts, 0].tolist() != positions:
+        raise ValueError(f"a record from steps/{positions[0]} on has ids out of order")
+    parts: defaultdict[str, list[bytes]] = defaultdict(list)
+    for message in messages:
+        for column in message.columns:
+            parts[column.name].append(column.data)
+    arrays = {name: columns.from_bytes(layout.fields[name], b"".join(data)) for name, data in parts.items()}
+    chunks = np.frombuffer(b"".join(message.chunks for message in messages), CHUNK).copy()
+    return Record(ranges(runs[:, 0], sizes), chunks, arrays), np.c_[runs, np.repeat(positions, counts)]

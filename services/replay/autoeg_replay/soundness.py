@@ -30,18 +30,18 @@ def check_numbers(state: Counts | Usage) -> None:
 
 
 class StepChecks:
-    """For the records of one table, in order, each before it is added."""
+    """For the records of one table, in order, each before it is added. One may stand for several."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._next_id = self._last_number = 0
         self._per_step = [*contents.layout.per_step, *(["mass"] if contents.masses else [])]
 
-    def check(self, position: int, record: Record) -> None:
+    def check(self, record: Record) -> None:
         steps, counts, ids = self._contents.steps, self._contents.counts, record.ids
-        where = f"record steps/{position}"
+        position, where = record.position, f"a record from steps/{record.position} on"
         require(
-            self._next_id <= position == ids[0] and ids[-1] < counts.next_id and (ids[1:] > ids[:-1]).all(),
+            self._next_id <= position and ids[-1] < counts.next_id and (ids[1:] > ids[:-1]).all(),
             f"{where} has ids out of order",
         )
         self._next_id = int(ids[-1]) + 1

@@ -1,7 +1,7 @@
 """How a table lies in its journal, and how it is rebuilt from there. docs/formats.md describes the format."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -9,12 +9,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from autoeg.errors import JournalDamaged, Unavailable, invalid
 from autoeg.journal import Commit, Journal
+from autoeg.limits import MIB
 from autoeg.v1 import journal_pb2
 from autoeg.v1 import replay_pb2 as pb
 from autoeg_replay import grafts, kernels, ledger, masses, soundness
 from autoeg_replay.contents import Contents, Counts, WriterState
 from autoeg_replay.limiter import Usage
-from autoeg_replay.records import Record
+from autoeg_replay.records import read_records
 from autoeg_replay.soundness import require
 
 SPEC, COUNTS, USAGE, POLICY, WRITER, DELIVERY = "spec", "counts", "usage", "policy", "writer:", "delivery:"
@@ -97,17 +98,35 @@ def catch_up_credit(contents: Contents) -> None:
     contents.limiter.wrote(contents.settings, max(owed, 0), owed=False)
 
 
+def _in_groups(
+    records: Iterator[tuple[int, bytes]], alone: Container[int]
+) -> Iterator[list[tuple[int, bytes]]]:
+    """Small records together. One that lost steps comes alone, as later ones may have taken their slots."""
+    group: list[tuple[int, bytes]] = []
+    room = 0
+    for position, data in records:
+        if position in alone or len(data) > room:
+            if group:
+                yield group
+            group, room = [], 0 if position in alone else MIB // 4
+        group.append((position, data))
+        room -= len(data)
+    if group:
+        yield group
+
+
 def _load_steps(contents: Contents, journal: Journal, values: dict[str, bytes]) -> None:
     kept = {int(position): _RANGE.validate_json(data) for position, data in _under(ledger.KEPT, values)}
     checks, unpublished = soundness.StepChecks(contents), []
-    for position, data in journal.read(ledger.STREAM):
+    for group in _in_groups(journal.read(ledger.STREAM), alone=kept):
+        position = group[0][0]
         left = kept.get(position)
         if left and left[0] >= left[1]:
             unpublished.append(position)  # Of an import that never finished.
             continue
-        record = Record.from_bytes(data, contents.layout)
-        checks.check(position, record)
-        contents.add(record)
+        record, runs = read_records(group, contents.layout)
+        checks.check(record)
+        contents.add(record, runs)
         if left:
             contents.remove(record.ids[record.ids >= left[1]], newest=True)
             contents.remove(record.ids[record.ids < left[0]])
