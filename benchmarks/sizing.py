@@ -10,6 +10,7 @@ import math
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ import gymnasium
 import psutil
 
 import autoeg
+from autoeg_actor.service import _LONGEST_STRETCH
 from tests.support.commands import started
 from tests.support.redis_server import RedisServer
 
@@ -43,12 +45,12 @@ class Scenario:
 
 
 SCENARIOS = {
-    "default": Scenario("Hopper-v5", 4000, 15_000),
-    "fast": Scenario("Hopper-v5", 30_000, 200_000, settings=_FEW_UPDATES),
-    "wide": Scenario("Humanoid-v5", 20_000, 50_000, settings=_FEW_UPDATES),
+    "default": Scenario("Hopper-v5", 3000, 12_000),
+    "fast": Scenario("Hopper-v5", 30_000, 150_000, settings=_FEW_UPDATES),
+    "wide": Scenario("Humanoid-v5", 15_000, 35_000, settings=_FEW_UPDATES),
     # A policy each second.
     "slow": Scenario(
-        "benchmarks.sizing:SlowHopper-v0", 12_000, 30_000, 16, _FEW_UPDATES | {"learner.publish_every": 16}
+        "benchmarks.sizing:SlowHopper-v0", 8000, 20_000, 16, _FEW_UPDATES | {"learner.publish_every": 16}
     ),
 }
 
@@ -90,10 +92,27 @@ def usage(process_ids: list[int]) -> Usage:
     )
 
 
-def measure(scenario: Scenario) -> dict[str, Cost]:
+@dataclass(frozen=True)
+class Calls:
+    """Replay's CPU seconds for one call of each kind that more shards do not share out."""
+
+    stats: float
+    policy: float
+
+
+def cost_of(call: Callable[[], object], process_ids: list[int], times: int = 2000) -> float:
+    before = usage(process_ids)
+    for _ in range(times):
+        call()
+    return (usage(process_ids).cpu_seconds - before.cpu_seconds) / times
+
+
+def measure(scenario: Scenario) -> tuple[dict[str, Cost], Calls]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         redis = stack.enter_context(RedisServer(folder))
+        # SIGTERM also ends a child that is rewriting the log into the folder.
+        stack.callback(lambda: (redis.process.terminate(), redis.process.wait()))
         process_ids = {"redis": [redis.process.pid]}
         settings = scenario.settings | {"task": scenario.task, "table_name": "sizing", "store": redis.url}
         settings |= {"out": folder / "run", "port": 0, "http_port": 0, "tutor_port": 0}
@@ -106,7 +125,7 @@ def measure(scenario: Scenario) -> dict[str, Cost]:
 
         replay, tutor = start("replay"), start("tutor")
         settings |= {"replay": replay.address("replay"), "tutor_url": tutor.address("tutor")}
-        *_, learner = map(start, ["grafter", *["actor"] * scenario.actors, "learner"])
+        *others, learner = map(start, ["grafter", *["actor"] * scenario.actors, "learner"])
         client = stack.enter_context(autoeg.connect(replay.address("replay")))
         learner.until(client.tables)
         table = client.table("sizing")
@@ -121,17 +140,19 @@ def measure(scenario: Scenario) -> dict[str, Cost]:
         (first, before), began = at(scenario.first_step), time.monotonic()
         last, after = at(first.steps_written + scenario.steps)
         seconds = time.monotonic() - began
+        for command in (*others, learner):
+            command.process.kill()
+        calls = Calls(*(cost_of(call, process_ids["replay"]) for call in (table.stats, table.policy)))
 
-    steps, episodes = (
-        last.steps_written - first.steps_written,
-        last.episodes_finished - first.episodes_finished,
-    )
+    steps = last.steps_written - first.steps_written
+    episodes = last.episodes_finished - first.episodes_finished
     grafted = (last.graft_cursor - first.graft_cursor) / episodes
     print(
-        f"{steps:,} steps at {steps / seconds:,.0f} a second, {steps / episodes:.0f} to an episode, ", end=""
+        f"{steps:,} steps at {steps / seconds:,.0f} a second, {steps / episodes:.0f} to an episode, "
+        f"{grafted:.0%} of episodes grafted. Replay spends {1e3 * calls.stats:.2f} ms on stats() "
+        f"and {1e3 * calls.policy:.2f} ms on policy()."
     )
-    print(f"{grafted:.0%} of episodes grafted")
-    return {
+    costs = {
         service: Cost(
             (after[service].cpu_seconds - before[service].cpu_seconds) / steps * 1e6,
             before[service].megabytes,
@@ -139,6 +160,7 @@ def measure(scenario: Scenario) -> dict[str, Cost]:
         )
         for service in SERVICES
     }
+    return costs, calls
 
 
 def print_costs(costs: dict[str, Cost]) -> None:
@@ -147,27 +169,30 @@ def print_costs(costs: dict[str, Cost]) -> None:
         print(f"| {service} | {cost.cpu_seconds:,.1f} | {cost.megabytes:,.0f} | {cost.growth:,.0f} |")
 
 
-def print_fleets(costs: dict[str, Cost], steps_per_actor: float) -> None:
-    print("| Actors | Steps a second | Cores: replay | Redis | grafter | tutor | Shards | Redis servers |")
+def print_fleets(costs: dict[str, Cost], calls: Calls, steps_per_actor: float) -> None:
+    print("| Actors | Steps a second | Cores: replay | Redis | grafter | tutor | Not shared out | Shards |")
     for actors in FLEETS:
         rate = actors * steps_per_actor
         cores = {
             name: rate * costs[name].cpu_seconds / 1e6 for name in ("replay", "redis", "grafter", "tutor")
         }
-        shards, servers = max(cores["replay"], cores["grafter"]) / LOAD, cores["redis"] / LOAD
-        columns = " | ".join(f"{each:,.2f}" for each in cores.values())
-        print(f"| {actors:,} | {rate:,.0f} | {columns} | {math.ceil(shards)} | {math.ceil(servers)} |")
+        # Actors ask every shard for its counts, and the first for each policy, taken as one a second.
+        fixed = rate / _LONGEST_STRETCH * calls.stats + actors * calls.policy
+        shards = max((cores["replay"] - fixed) / (LOAD - fixed), cores["grafter"] / LOAD)
+        columns = " | ".join(f"{each:,.2f}" for each in (*cores.values(), fixed))
+        print(f"| {actors:,} | {rate:,.0f} | {columns} | {math.ceil(shards) if fixed < LOAD else 'none'} |")
 
 
 def main() -> None:
     missed = []
     for name in sys.argv[1:] or SCENARIOS:
         print(f"\n{name}: ", end="", flush=True)
-        costs = measure(SCENARIOS[name])
+        costs, calls = measure(SCENARIOS[name])
         print_costs(costs)
         if name in ("fast", "slow"):
             print("Computed:")
-            print_fleets(costs, SLOW_STEPS_PER_SECOND if name == "slow" else 1e6 / costs["actor"].cpu_seconds)
+            pace = SLOW_STEPS_PER_SECOND if name == "slow" else 1e6 / costs["actor"].cpu_seconds
+            print_fleets(costs, calls, pace)
         share = (costs["replay"].cpu_seconds + costs["redis"].cpu_seconds) / costs["actor"].cpu_seconds
         if share > TARGETS.get(name, math.inf):
             missed.append(f"{name}: storing costs {share:.0%} of acting, past {TARGETS[name]:.0%}")

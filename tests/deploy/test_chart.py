@@ -146,7 +146,8 @@ def scrape(release, host, authority):
 
 
 def test_two_shards_train_over_tls_and_the_finished_pods_stay_healthy(tmp_path):
-    values = {"replay": {"shards": 2}, "steps": 2000, "settings": nest(TINY), "tlsSecret": "tls"}
+    settings = nest(TINY | {"tutor.horizon": 1})
+    values = {"replay": {"shards": 2}, "steps": 2000, "settings": settings, "tlsSecret": "tls"}
     release = Release(values | {"serviceMonitor": {"enabled": True}})
     token, password = release.secrets["demo-token"]["token"], release.secrets["demo-redis"]["password"]
     with Host(tmp_path, release.routes()) as host:
