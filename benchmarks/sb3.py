@@ -23,6 +23,7 @@ import gymnasium_robotics
 import numpy as np
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.envs import FakeImageEnv
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from autoeg.integrations.sb3 import HerReplayBuffer, ReplayBuffer
@@ -38,11 +39,15 @@ class Case:
     algorithm: Any
     task: str
     filled: int = 5000
+    policy: str = "MlpPolicy"
     copies: int = 1
     normalize: bool = False
     hindsight: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
 
+
+# Random 84x84 frames, which do not compress.
+gymnasium.register("Noise-v0", FakeImageEnv)
 
 CASES = {
     "sac": Case(sb3.SAC, "Pendulum-v1"),
@@ -50,8 +55,11 @@ CASES = {
     "ddpg-wide": Case(sb3.DDPG, "Humanoid-v5", filled=2000),
     "dqn": Case(sb3.DQN, "CartPole-v1"),
     "dqn-large": Case(sb3.DQN, "CartPole-v1", filled=50_000),
+    "dqn-images": Case(
+        sb3.DQN, "Noise-v0", filled=2000, policy="CnnPolicy", settings={"buffer_size": 20_000}
+    ),
     "td3-vector": Case(sb3.TD3, "Pendulum-v1", copies=8, normalize=True, settings={"n_steps": 3}),
-    "sac-her": Case(sb3.SAC, "FetchReach-v4", filled=1000, hindsight=True),
+    "sac-her": Case(sb3.SAC, "FetchReach-v4", filled=1000, policy="MultiInputPolicy", hindsight=True),
 }
 
 
@@ -77,8 +85,7 @@ def build(case: Case, table: dict[str, Any] | None) -> Any:
     else:
         settings["replay_buffer_class"] = HerReplayBuffer if case.hindsight else ReplayBuffer
         settings["replay_buffer_kwargs"] = table | {"n_steps": settings.pop("n_steps", 1)}
-    policy = "MultiInputPolicy" if case.hindsight else "MlpPolicy"
-    model = case.algorithm(policy, env, learning_starts=case.filled, device="cpu", seed=0, **settings)
+    model = case.algorithm(case.policy, env, learning_starts=case.filled, device="cpu", seed=0, **settings)
     return model.learn(case.filled + 8 * case.copies, log_interval=None)
 
 
