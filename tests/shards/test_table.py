@@ -157,3 +157,9 @@ def test_a_copy_of_the_table_reaches_all_shards_and_that_of_a_shard_one(fleet):
     for index, shard in enumerate(table.shards):
         add_run(shard, 0, index + 1)
     assert [pickle.loads(pickle.dumps(each)).stats().steps for each in (table, table.shards[1])] == [6, 2]
+
+
+def test_addresses_in_another_order_than_the_learners_are_refused(fleet):
+    new_table(fleet.connect()).publish_policy(b"weights")
+    with pytest.raises(autoeg.Conflict, match="policy is at address 3 of the list"):
+        fleet.connect((1, 2, 0)).table("t").stats()

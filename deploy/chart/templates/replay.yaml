@@ -10,5 +10,4 @@ spec:
             {{- include "autoeg.storeEnv" (list . (printf "%s-replay-$(POD_INDEX)" .Release.Name)) | trim | nindent 12 }}
             - {name: AUTOEG_PORT, value: "7400"}
             - {name: AUTOEG_HTTP_PORT, value: "7401"}
-            - {name: AUTOEG_SHARD, value: $(POD_INDEX)}
             - {name: AUTOEG_TUTOR_URL, value: {{ include "autoeg.tutorUrl" . | quote }}}

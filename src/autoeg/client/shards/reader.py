@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from autoeg.client.reader import Fetched, Reader
-from autoeg.client.session import NOW
+from autoeg.client.session import NOW, deadline_after
 from autoeg.client.shards import mixing
 from autoeg.client.shards.calls import STRIDE, Rounds
 from autoeg.client.shards.mixing import Rng, Weights
@@ -24,6 +24,8 @@ from autoeg.options import SampleOptions
 from autoeg.v1 import replay_pb2 as pb
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
+# A fast stream divides its messages by one weighing for this long, which halves its calls.
+_REUSE_SECONDS = 0.02
 
 
 class ShardedReader:
@@ -35,6 +37,7 @@ class ShardedReader:
         # As last seen, so that a shard that goes down takes none of its steps out of the count.
         self._short_of_min_size: dict[int, int] = {}
         self._starved = False
+        self._reusable: tuple[SampleOptions | None, Weights, float] = None, {}, NOW
         self.prioritized = readers[0].prioritized
 
     def count_streams(self, change: int) -> None:
@@ -47,9 +50,8 @@ class ShardedReader:
             each = math.ceil(options.newest_grafts / len(self._readers))
             options = options.model_copy(update={"newest_grafts": each})
         rng, pause = np.random.default_rng(options.seed), _FIRST_PAUSE
-        weighings = {shard: partial(self._weigh, shard, options) for shard in range(len(self._readers))}
         while True:
-            outcome = self._try(options, batches, self._rounds.ask(weighings), rng)
+            outcome = self._try(options, batches, self._weigh_all(options, reuse=batches > 1), rng)
             if options.paced:
                 self._starved = isinstance(outcome, Error)
             if isinstance(outcome, Fetched):
@@ -58,6 +60,15 @@ class ShardedReader:
                 raise outcome
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _weigh_all(self, options: SampleOptions, reuse: bool) -> Weights:
+        weighed_for, weights, until = self._reusable
+        if reuse and time.monotonic() < until and weighed_for == options:
+            return weights
+        weights = self._rounds.ask({s: partial(self._weigh, s, options) for s in range(len(self._readers))})
+        if options.seed is None and all(weight.credit == math.inf for weight in weights.values()):
+            self._reusable = options, weights, deadline_after(_REUSE_SECONDS)
+        return weights
 
     def _weigh(self, shard: int, options: SampleOptions) -> pb.WeighResponse:
         self._readers[shard].flush_writers(NOW, unless_down=True)

@@ -17,7 +17,7 @@ from autoeg.client.shards.writer import ShardedWriter
 from autoeg.client.table import Table, check_cursor
 from autoeg.client.writer import Writer
 from autoeg.episodes import Episode, Graft, Grafting, GraftReceipt
-from autoeg.errors import InvalidInput
+from autoeg.errors import Conflict, InvalidInput
 from autoeg.options import Hindsight, TableSettings
 from autoeg.stats import Stats
 from autoeg.v1 import replay_pb2 as pb
@@ -93,6 +93,7 @@ class ShardedTable(Table):
     def stats(self) -> Stats:
         """Counts are summed. A shard that is down counts as when it was last seen, but gives no credit."""
         fresh = self._rounds.insist(self._call_roll, self._session.timeout)
+        self._check_order(fresh)
         parts = [part for _, part in sorted(self._last_stats.items())]
         summed = Stats.model_fields.keys() - _NOT_SUMMED
         totals = {name: sum(getattr(part, name) for part in parts) for name in summed}
@@ -109,6 +110,15 @@ class ShardedTable(Table):
                 "shards_down": len(self.shards) - len(fresh),
             }
         )
+
+    def _check_order(self, fresh: Mapping[int, Stats]) -> None:
+        """Else an actor would wait for a policy that never comes."""
+        holders = [shard for shard, part in fresh.items() if part.policy_version]
+        if holders and 0 in fresh and 0 not in holders:
+            raise Conflict(
+                f"{self._what}: its policy is at address {holders[0] + 1} of the list, not at the first: "
+                "give every client the addresses in the same order"
+            )
 
     def _rotation(self) -> Callable[[], Iterator[int]]:
         """Each call gives the shards that are up, going on from the last that was taken."""
