@@ -41,7 +41,7 @@ def extras_read(env: gymnasium.Env[Any, Any]) -> dict[str, Box]:
     actions = copy.deepcopy(env.action_space)
     actions.seed(0)
     env.reset(seed=0)
-    extras = {}
+    extras: dict[str, Box] = {}
     for _ in range(_TRIAL_STEPS):
         observation, reward, terminated, truncated, info = env.step(actions.sample())
         achieved, desired, read = observation["achieved_goal"], observation["desired_goal"], set[str]()

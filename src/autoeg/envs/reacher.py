@@ -35,7 +35,7 @@ class SparseReacher(gymnasium.Env[Observation, NDArray[np.float32]], EzPickle):
         self.run_step: float | None = None
         self._own_steps = 0
         self.render_mode = render_mode
-        self._arm = ReacherEnv(render_mode=render_mode, **view)
+        self._arm: Any = ReacherEnv(render_mode=render_mode, **view)
         self._fingertip, self._target = (
             self._arm.data.body(name).xpos[:2] for name in ("fingertip", "target")
         )

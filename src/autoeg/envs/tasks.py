@@ -31,7 +31,8 @@ class Task(BaseModel, frozen=True):
 def make(task: Task | str, **options: Any) -> gymnasium.Env[Any, Any]:
     """The id `module:Name-v0` imports the module, so never take one from a network."""
     if isinstance(task, Task):
-        task, options = task.id, task.options | options
+        options = task.options | options
+        task = task.id
     name = _registered_name(task)
     try:
         with warnings.catch_warnings():

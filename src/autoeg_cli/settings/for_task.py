@@ -58,7 +58,8 @@ def _traits(task: str) -> _Traits:
     with envs.make(envs.Task.model_validate_json(task)) as env:
         if envs.is_goal_space(env.observation_space) and not is_goal_task(env):
             _log.warning("The task has goals but no compute_reward, so hindsight cannot relabel them.")
-        return _Traits(is_goal_task(env), rule_of(env.unwrapped))
+        traits = _Traits(is_goal_task(env), rule_of(env.unwrapped))
+    return traits
 
 
 @functools.cache
