@@ -1,9 +1,10 @@
 """The FastAPI application that each service adds its routes to."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -64,6 +65,14 @@ def create_app(
     return app
 
 
+def _describe(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"the body is not JSON, at character {fault['loc'][-1]}: {fault['ctx']['error']}"
+    if isinstance(fault["input"], bytes):  # What `curl -d` sends by itself.
+        return "the body needs the header Content-Type: application/json"
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+
+
 def _add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(Error)
     async def own_error(_: Request, error: Error) -> Response:
@@ -71,7 +80,7 @@ def _add_error_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def bad_request(_: Request, error: RequestValidationError) -> Response:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
+        faults = map(_describe, error.errors()[:5])
         return error_response(InvalidInput.http_status, InvalidInput.code, "; ".join(faults))
 
     @app.exception_handler(HTTPException)
