@@ -105,3 +105,15 @@ def test_a_missing_table_is_named(http, below):
     missing = http.get(f"/v1/tables/nobody{below}")
     assert (missing.status_code, missing.json()["error"]["code"]) == (404, "not_found")
     assert missing.json()["error"]["message"].count('table "nobody"') == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("application/x-www-form-urlencoded", '{"name": "a"}', "header Content-Type: application/json"),
+        ("application/json", '{"name": a}', "not JSON, at character 9: Expecting value"),
+    ],
+)
+def test_a_body_as_people_mistype_it_gets_its_cause_named(http, kind, body, cause):
+    refused = http.post("/v1/tables", content=body, headers={"Content-Type": kind})
+    assert (refused.status_code, cause in refused.json()["error"]["message"]) == (422, True)

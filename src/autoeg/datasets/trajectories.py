@@ -3,16 +3,18 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from autoeg.client.shards.calls import STRIDE
+from autoeg.client.shards.table import ShardedTable
 from autoeg.client.table import Table
 from autoeg.datasets.summary import Progress
 from autoeg.episodes import Episode
@@ -61,25 +63,30 @@ def _trajectory(schema: Schema, episode: Episode) -> Trajectory:
     return Trajectory(episode.id, episode.evicted, episode.terminated, truncated, not episode.number, arrays)
 
 
-def _stored(table: Table, last: int) -> Iterator[Trajectory]:
-    episodes = takewhile(lambda episode: episode.id <= last, table.episodes(partial=True))
-    return (_trajectory(table.schema, episode) for episode in episodes)
+def _stored(table: Table, lasts: Iterable[int]) -> Iterator[Trajectory]:
+    """The episodes of each shard, up to its id in `lasts`."""
+    for last in lasts:
+        for episode in table.episodes(last - last % STRIDE, partial=True):
+            if episode.id > last:
+                break
+            yield _trajectory(table.schema, episode)
 
 
 def episodes_of(table: Table) -> Selection:
     """Those that are stored now, so that an export ends however fast the writers are."""
-    steps = count = last = 0
+    steps, count, lasts = 0, 0, {}
     for episode in table.episodes(partial=True, data=False):
-        steps, count, last = steps + episode.length, count + 1, episode.id
+        steps, count, lasts[episode.id // STRIDE] = steps + episode.length, count + 1, episode.id
     if not count:
         raise InvalidInput(f'table "{table.name}" has no steps to export')
-    return Selection(table.schema, steps, count, _stored(table, last), [])
+    return Selection(table.schema, steps, count, _stored(table, lasts.values()), [])
 
 
 def grafts_of(
     table: Table, scratch: Path, stack: ExitStack, patience: float, progress: Progress
 ) -> Selection:
-    ungrafted = _wait_for_grafter(table, patience, progress)
+    shards = table.shards if isinstance(table, ShardedTable) else [table]
+    ungrafted = sum(_wait_for_grafter(shard, patience, progress) for shard in shards)
     segments = np.fromiter(
         (
             (graft.id, segment.episode, segment.start, segment.seam_error, graft.gain, segment.stop)
@@ -153,7 +160,7 @@ class _Sources:
         self._file = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
         # For each episode: where it starts in the file, its length, and how it ended.
         self._places: dict[int, tuple[int, int, bool, bool]] = {}
-        for episode in _stored(table, max(wanted)):
+        for episode in _stored(table, {id // STRIDE: id for id in sorted(wanted)}.values()):
             if episode.id in wanted and not episode.evicted:
                 rows = np.empty(episode.length, self._row)
                 for name, values in zip(self._names, episode.arrays, strict=True):

@@ -5,6 +5,8 @@ import pytest
 import autoeg
 from autoeg import Graft, Grafting, Segment
 from autoeg.datasets import export_dataset, import_dataset
+from autoeg_replay.server import ReplayServer
+from tests.support.stitched import REWARDS, add_counted
 from tests.support.walks import SPACES, add_walks
 
 
@@ -59,3 +61,21 @@ def test_an_export_says_when_no_grafter_runs(client, stitched, tmp_path):
     add_walks(table, 1)
     with pytest.raises(autoeg.InvalidInput, match=r"no grafts to export\. No grafter"):
         export_dataset(table, tmp_path / "none.npz", grafts=True, patience=0)
+
+
+def test_on_shards_an_export_takes_what_each_held_at_its_start(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("autoeg_replay.queries.PAGE_BYTES", 1)
+    with (
+        ReplayServer(":memory:", port=0, http_port=0) as other,
+        autoeg.connect([server.address, other.address]) as client,
+    ):
+        table = client.table("t", **SPACES)
+        for shard in table.shards:
+            for episode, rewards in REWARDS.items():
+                add_counted(shard, episode, rewards)
+            shard.add_grafts([Grafting(2, 0.5, 0, [Graft((Segment(1, 0, 3), Segment(2, 2, 5, 0.125)))])])
+        grafts = export_dataset(table, tmp_path / "grafts.npz", grafts=True, patience=0)
+        steps = export_dataset(table, tmp_path / "all.npz", progress=lambda *_: add_walks(table.shards[0], 1))
+    assert (grafts.episodes, steps.episodes, steps.steps) == (2, 6, 24)
+    assert "the last 2 episodes" in grafts.notes[0]
+    assert np.load(tmp_path / "grafts.npz")["rewards"].tolist() == [1, 2, 3, 5, 6, 7] * 2

@@ -87,7 +87,7 @@ export function drawChart(element, series, { title, empty, time, formatY, annota
   paint(element, (width, height) => {
     const floor = height - MARGIN.bottom;
     const [least, most] = [Math.min(0, ...ys), Math.max(0, ...ys)];
-    const yStep = roundStep((most - least || 1) / Math.max(3, floor / 48));
+    const yStep = most > least ? roundStep((most - least) / Math.max(3, floor / 48)) : 1;
     // A value just under a grid line does not earn a whole further band.
     const low = Math.max(Math.floor(least / yStep + 1e-9) * yStep, least - 0.25 * yStep);
     const high = Math.max(Math.ceil(most / yStep - 1e-9) * yStep, low + yStep);

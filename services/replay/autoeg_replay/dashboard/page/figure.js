@@ -93,7 +93,7 @@ export function drawLanes(element, drawing) {
           strip(1, trace, from, to, tone),
         ]),
         ...segments.slice(1).map(seam),
-        svg("text", { x: LABELS, y: height - 2 }, "Height: reward at each step. Grey steps are left out of the graft."),
+        svg("text", { x: width < 500 ? 0 : LABELS, y: height - 2 }, "Height: each step's reward. Grey: left out of the graft."),
       ),
     ];
   });
