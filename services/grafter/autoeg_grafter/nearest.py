@@ -5,8 +5,8 @@ unrelated states are about 1.4 apart on any task. Where states vary in many dire
 are close, so distances are divided by a relief that lets 0.3 admit one pair in a thousand.
 
 The search is exact. A projection on the main axes can only shorten a distance, so such sketches rule out
-most tails before any is measured in full: first a coarse one of every tail, then, for wide states, a fine
-one of those that remain.
+most tails before any is measured in full: first a coarse one of every tail, a few axes at a time, then, for
+wide states, a fine one of those that remain.
 """
 
 import math
@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from autoeg_grafter.library import Floats, Integers, Library, Matches, Search, Tails, offer, worth_measuring
 from autoeg_grafter.states import States
 
-_COARSE_AXES, _FINE_AXES = 8, 32
+_GROUP = 8  # Axes of a coarse sketch that are compared in one pass. A narrow state has only these.
+_WIDE_COARSE_AXES, _WIDE_FINE_AXES = 32, 32
 _BLOCK = 64
 _FIT_ROWS = 512
 _USUAL_EPSILON, _RAREST_MATCH = 0.3, 1e-3
@@ -49,12 +50,13 @@ class NearestLibrary(Library):
     def __init__(self, coordinates: int, size: int, max_relief: float = 1.0) -> None:
         super().__init__(coordinates, size)
         self._max_relief, self.relief = max_relief, 1.0
-        fine_axes = _FINE_AXES if coordinates > 2 * _FINE_AXES else 0
+        wide = coordinates > _WIDE_COARSE_AXES + _WIDE_FINE_AXES
+        coarse_axes, fine_axes = (_WIDE_COARSE_AXES, _WIDE_FINE_AXES) if wide else (_GROUP, 0)
         self._sketches = Sketches(
-            np.zeros((-(-self.capacity // _BLOCK), _COARSE_AXES, _BLOCK), np.float32),
+            np.zeros((-(-self.capacity // _BLOCK), coarse_axes, _BLOCK), np.float32),
             np.zeros((self.capacity, fine_axes), np.float32),
         )
-        projection = np.zeros((_COARSE_AXES + fine_axes, coordinates), np.float32)
+        projection = np.zeros((coarse_axes + fine_axes, coordinates), np.float32)
         self.scale = Scale(np.ones(coordinates), np.zeros(coordinates), projection)
         self._next_fit = 0
 
@@ -132,12 +134,12 @@ def _sketch(states: States, scale: Scale) -> NDArray[np.float32]:
 
 @njit(cache=True)
 def _sketch_slots(states: States, start: int, stop: int, scale: Scale, out: Sketches) -> None:
-    sketches = _sketch(states[start:stop], scale)
+    sketches, coarse_axes = _sketch(states[start:stop], scale), out.coarse.shape[1]
     for slot in range(start, stop):
-        for axis in range(_COARSE_AXES):
+        for axis in range(coarse_axes):
             out.coarse[slot // _BLOCK, axis, slot % _BLOCK] = sketches[slot - start, axis]
         for axis in range(out.fine.shape[1]):
-            out.fine[slot, axis] = sketches[slot - start, _COARSE_AXES + axis]
+            out.fine[slot, axis] = sketches[slot - start, coarse_axes + axis]
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
@@ -151,7 +153,7 @@ def _scan(
     found: Matches,
 ) -> None:
     (coarse, fine), stored, weights = sketches, tails.state, scale.weights
-    wanted = _sketch(states, scale)
+    wanted, coarse_axes = _sketch(states, scale), coarse.shape[1]
     bound = np.float32((search.epsilon + _SLACK) ** 2)
     shadows = np.empty(_BLOCK, np.float32)  # squared distances between coarse sketches
     rewards = np.empty(_BLOCK, np.float32)
@@ -165,22 +167,24 @@ def _scan(
             rewards[at] = tails.total_reward[first + min(at, size - 1)]
             best = max(best, rewards[at])
         for row in range(len(states)):
-            floor, promising = floors[row], False
-            if best < floor:
-                continue
-            for at in range(_BLOCK):
-                shadow = np.float32(0)
-                for axis in range(_COARSE_AXES):
-                    gap = coarse[block, axis, at] - wanted[row, axis]
-                    shadow += gap * gap
-                shadows[at] = shadow
-                promising |= bool((shadow < bound) & (rewards[at] >= floor))
+            floor = floors[row]
+            promising, axes = best >= floor, 0
+            while promising and axes < coarse_axes:
+                theirs, ours, promising = coarse[block, axes:], wanted[row, axes:], False
+                for at in range(_BLOCK):
+                    shadow = shadows[at] if axes else np.float32(0)
+                    for axis in range(_GROUP):
+                        gap = theirs[axis, at] - ours[axis]
+                        shadow += gap * gap
+                    shadows[at] = shadow
+                    promising |= bool((shadow < bound) & (rewards[at] >= floor))
+                axes += _GROUP
             for at in range(size if promising else 0):
                 slot, shadow = first + at, shadows[at]
                 if not (shadow < bound) & (rewards[at] >= floors[row]):
                     continue
                 for axis in range(fine.shape[1]):
-                    gap = fine[slot, axis] - wanted[row, _COARSE_AXES + axis]
+                    gap = fine[slot, axis] - wanted[row, coarse_axes + axis]
                     shadow += gap * gap
                 if shadow < bound and worth_measuring(tails, slot, search, found, row):
                     squares = 0.0
