@@ -6,8 +6,8 @@
 
 A run is timed from its process's start to its exit: imports, compilation, a warm-up of 1,000 random
 steps, one update per later step, and a final evaluation of 10 episodes. All run on the CPU and may use
-every core. With --updates, it times the agent's update alone instead. The exit status is 1 if a target
-is missed.
+every core. "Once learning" leaves out the start and the end, so it is what a long run tends to. With
+--updates, it times the agent's update alone instead. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -21,12 +21,13 @@ from functools import partial
 from pathlib import Path
 
 WARMUP_STEPS = 1000
+COMPILED_BY_STEP = WARMUP_STEPS + 100
 TARGETS = {"td3": {"SB3": 3.0, "SBX": 1.25}, "ddpg": {}}
 MOST_SERVICE_SHARE = 0.10
 
 
-def train_peer(peer: str, recipe: str, task: str, steps: int, seed: int, threads: int) -> None:
-    """Runs in the peers' environment, and prints the evaluation's return."""
+def train_peer(peer: str, recipe: str, task: str, steps: int, seed: int, threads: int, burst: int) -> None:
+    """Runs in the peers' environment, and prints its results."""
     import gymnasium
     import numpy as np
     import stable_baselines3
@@ -41,6 +42,7 @@ def train_peer(peer: str, recipe: str, task: str, steps: int, seed: int, threads
     env = gymnasium.make(task)
     zeros = np.zeros(env.action_space.shape)
     shared = {"learning_starts": WARMUP_STEPS, "seed": seed, "device": "cpu"}
+    shared |= {"train_freq": burst, "gradient_steps": burst}
     if recipe == "td3":
         model = library.TD3(
             "MlpPolicy",
@@ -63,8 +65,12 @@ def train_peer(peer: str, recipe: str, task: str, steps: int, seed: int, threads
             policy_kwargs={"net_arch": [400, 300]},
             **shared,
         )
-    model.learn(steps)
-    print(evaluation.evaluate_policy(model, model.get_env(), n_eval_episodes=10)[0])
+    model.learn(COMPILED_BY_STEP)
+    start = time.perf_counter()
+    model.learn(steps - COMPILED_BY_STEP, reset_num_timesteps=False)
+    steady = (steps - COMPILED_BY_STEP) / (time.perf_counter() - start)
+    mean_return = evaluation.evaluate_policy(model, model.get_env(), n_eval_episodes=10)[0]
+    print(json.dumps({"steady": steady, "return": float(mean_return)}))
 
 
 def timed(command: list[str]) -> tuple[float, str]:
@@ -75,10 +81,12 @@ def timed(command: list[str]) -> tuple[float, str]:
     return time.perf_counter() - start, result.stdout
 
 
-def run_peer(peer: str, threads: int, options: argparse.Namespace, seed: int) -> dict[str, float]:
-    job = json.dumps([peer, options.recipe, options.task, options.steps, seed, threads])
+def run_peer(
+    peer: str, options: argparse.Namespace, seed: int, threads: int = 1, burst: int = 1
+) -> dict[str, float]:
+    job = json.dumps([peer, options.recipe, options.task, options.steps, seed, threads, burst])
     seconds, output = timed([options.peers, __file__, "--as-peer", job])
-    return {"rate": options.steps / seconds, "return": float(output.split()[-1])}
+    return {"rate": options.steps / seconds, **json.loads(output.splitlines()[-1])}
 
 
 def run_autoeg(precision: str, options: argparse.Namespace, seed: int) -> dict[str, float]:
@@ -98,33 +106,42 @@ def run_autoeg(precision: str, options: argparse.Namespace, seed: int) -> dict[s
         sys.exit(f"the run made fewer updates than the peers do: {progress}")
     return {
         "rate": options.steps / seconds,
+        "steady": progress.updates_per_second,
         "return": evaluation.mean_return,
         "share": progress.service_share,
     }
+
+
+def lead(rates: dict[str, float], ours: str, peer: str) -> float:
+    return rates[ours] / max(rate for name, rate in rates.items() if name.startswith(peer))
 
 
 def compare(options: argparse.Namespace) -> bool:
     arms = {
         "AutoEG": partial(run_autoeg, "auto"),
         "AutoEG, float32": partial(run_autoeg, "float32"),
-        # Networks this small can run slower on two threads, so SB3 gets its better setting.
-        "SB3, 1 thread": partial(run_peer, "SB3", 1),
-        "SB3, 2 threads": partial(run_peer, "SB3", 2),
-        "SBX": partial(run_peer, "SBX", 1),
+        # Each peer is judged by its better setting.
+        "SB3, 1 thread": partial(run_peer, "SB3"),
+        "SB3, 2 threads": partial(run_peer, "SB3", threads=2),
+        "SBX": partial(run_peer, "SBX"),
+        "SBX, 10 updates a call": partial(run_peer, "SBX", burst=10),
     }
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in arms}
     for seed in range(options.repeats):  # In turns, so that a slow spell of the machine hits all alike.
         for name, arm in arms.items():
             runs[name].append(arm(options, seed))
+            print(name, runs[name][-1], file=sys.stderr)
 
     print(f"{options.task}, recipe {options.recipe}, {options.steps:,} steps, {options.repeats} runs each\n")
-    print("| | Steps per second: median (range) | Final returns |\n|---|---|---|")
-    medians = {}
+    print("| | Steps per second: median (range) | Once learning | Final returns |\n|---|---|---|---|")
+    medians, steady = {}, {}
     for name, results in runs.items():
         rates = [result["rate"] for result in results]
         medians[name] = statistics.median(rates)
+        steady[name] = statistics.median(result["steady"] for result in results)
         returns = ", ".join(f"{result['return']:.0f}" for result in results)
-        print(f"| {name} | {medians[name]:,.0f} ({min(rates):,.0f} to {max(rates):,.0f}) | {returns} |")
+        spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
+        print(f"| {name} | {medians[name]:,.0f} ({spread}) | {steady[name]:,.0f} | {returns} |")
 
     share = statistics.median(result["share"] for result in runs["AutoEG"])
     print(
@@ -132,10 +149,12 @@ def compare(options: argparse.Namespace) -> bool:
     )
     met = share < MOST_SERVICE_SHARE
     for peer in ("SB3", "SBX"):
-        best = max(rate for name, rate in medians.items() if name.startswith(peer))
-        ratio, target = medians["AutoEG"] / best, TARGETS[options.recipe].get(peer)
+        ratio, target = lead(medians, "AutoEG", peer), TARGETS[options.recipe].get(peer)
         verdict = f" Target {target}x: {'met' if ratio >= target else 'MISSED'}." if target else ""
-        print(f"{ratio:.2f}x {peer}, and {medians['AutoEG, float32'] / best:.2f}x in float32.{verdict}")
+        print(
+            f"{ratio:.2f}x {peer} ({lead(steady, 'AutoEG', peer):.2f}x once learning), "
+            f"and {lead(medians, 'AutoEG, float32', peer):.2f}x in float32.{verdict}"
+        )
         met &= ratio >= (target or 0)
     return met
 
