@@ -1,14 +1,18 @@
 """A shard goes down and comes back, on real gRPC."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from pytest import approx
 
 import autoeg
+from autoeg_actor import service
+from autoeg_actor.settings import ActorSettings
 from tests.support.numbered import add_run, new_table, shares, transitions
-from tests.support.running import eventually
+from tests.support.running import eventually, running
+from tests.support.slide import SLIDE, slide_table
 
 
 @pytest.fixture
@@ -99,6 +103,21 @@ def test_new_episodes_avoid_the_shard_and_its_open_one_waits_for_it(fleet):
     firsts = (0, 10, 20, 100, 110, 200, 210)
     assert transitions(table) == [(first + at, first + at + 1) for first in firsts for at in range(2)]
     assert table.shards[1].stats().steps == 2
+
+
+def test_an_actor_goes_on_writing_to_the_other_shards(fleet):
+    table = slide_table(fleet.connect())
+    every_shard = SimpleNamespace(address=fleet.addresses)
+    arguments = {"task": SLIDE, "table_settings": {}, "steps": None}
+    with running(service.run, ActorSettings(warmup_steps=10**9), every_shard, **arguments) as actor:
+        eventually(lambda: table.shards[1].stats().steps)
+        fleet.stop(1)
+        before = table.shards[2].stats().steps
+        eventually(lambda: table.shards[2].stats().steps > before + 500)
+        fleet.start(1)
+        back = table.shards[1].stats().steps
+        eventually(lambda: table.shards[1].stats().steps > back + 500)
+    actor.result()
 
 
 def test_tables_open_without_the_shard_but_nothing_changes_without_it(fleet, table):

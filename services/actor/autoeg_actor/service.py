@@ -87,7 +87,9 @@ def _act_for_a_stretch(
     status: _Status,
 ) -> bool:
     """Returns False once the budget is spent."""
-    writer.flush()
+    # Steps bound for a shard that is down wait in the writer, while new episodes go to the others.
+    if not (writer.stuck and hasattr(table, "shards") and table.stats().shards_down):
+        writer.flush()
     stats = table.stats()
     if budget is not None and stats.steps_written >= budget:
         return False
