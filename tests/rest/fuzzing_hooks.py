@@ -3,16 +3,17 @@
 import schemathesis
 
 CAPACITY = 1000
+TABLES = ("walker", "goals", "queue")
 
 
 @schemathesis.hook
 def before_call(ctx, case, kwargs):
     path = case.path_parameters or {}
     # A random name or id would only ever meet a 404, so valid cases go to what exists, and leave it there.
-    if case.method == "DELETE" and path.get("name") == "walker":
+    if case.method == "DELETE" and path.get("name") in TABLES:
         path["name"] = "other"
     elif case.method != "DELETE" and "name" in path and case.meta.generation.mode.is_positive:
-        path["name"] = "walker"
+        path["name"] = TABLES[len(str(path["name"])) % len(TABLES)]
         if isinstance(path.get("id"), int):
             path["id"] = 1 + path["id"] % 3
     # A billion steps are a valid request, but more than a test should reserve.

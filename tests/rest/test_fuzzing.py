@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete
+
 from autoeg_tutor.server import TutorServer
 from autoeg_tutor.settings import TutorSettings
 from tests.support.stitched import stitched_table
@@ -27,9 +30,16 @@ def fuzz(url, folder):
 
 
 def test_replay_answers_every_request_as_its_schema_says(replay, client, tmp_path):
-    table = stitched_table(client, capacity=100, sampler="prioritized")
+    stitched_table(client, capacity=100, sampler="prioritized")
+    places, frames = np.arange(5.0)[:, None], np.zeros((5, 32, 32), np.uint8)
+    place, frame = Box(-9, 9, (1,)), Box(0, 255, (32, 32), np.uint8)
+    space = Dict(observation=frame, achieved_goal=place, desired_goal=place)
+    seen = {"observation": frames, "achieved_goal": places, "desired_goal": np.full((5, 1), 9)}
+    for name, settings in (("goals", {"hindsight": {"tolerance": 0.5}}), ("queue", {"sampler": "lifo"})):
+        table = client.table(name, space, Discrete(2), capacity=100, **settings)
+        table.add_episode(seen, [0, 1, 0, 1], [-1] * 4)
     assert fuzz(replay.url, tmp_path) == 0
-    assert table.stats().steps == 12
+    assert [client.table(name).stats().steps for name in ("walker", "goals", "queue")] == [12, 4, 4]
 
 
 def test_the_tutor_answers_every_request_as_its_schema_says(tmp_path):
