@@ -10,7 +10,7 @@ from autoeg_actor.settings import ActorSettings
 from autoeg_learner import records
 from autoeg_learner.evaluation import evaluate_run
 from autoeg_learner.learner import Learner
-from autoeg_learner.settings import DDPG, DDPG_WITH_GRAFTS, GOAL_TASK, TD3, LearnerSettings
+from autoeg_learner.settings import DDPG, DDPG_WITH_GRAFTS, TD3, LearnerSettings
 from tests.support.slide import GOAL_SLIDE, SLIDE, GoalSlide, slide_table
 
 SMALL = {"hidden_sizes": (32, 32), "batch_size": 32}
@@ -42,7 +42,7 @@ def test_the_agents_learn(client, tmp_path, recipe):
 
 
 def test_a_goal_task_is_learned_and_reports_success(client, tmp_path):
-    lockstep(slide_table(client, task=GoalSlide, min_size=WARMUP), tmp_path, 2500, GOAL_SLIDE, **GOAL_TASK)
+    lockstep(slide_table(client, task=GoalSlide, min_size=WARMUP), tmp_path, 2500, GOAL_SLIDE, gamma=0.98)
     assert evaluate_run(tmp_path, GOAL_SLIDE, episodes=50, seed=7).success_rate >= 0.8
 
 

@@ -24,4 +24,3 @@ class ActorSettings(BaseModel):
 
 DDPG: dict[str, Any] = {"warmup_steps": 10_000, "noise": "ornstein-uhlenbeck", "noise_scale": 0.2}
 TD3: dict[str, Any] = {"warmup_steps": 25_000, "noise_scale": 0.1}
-GOAL_TASK: dict[str, Any] = {"random_action_share": 0.2}

@@ -44,6 +44,7 @@ _PLAIN: dict[str, Any] = {
     "burst_steps": 1,
     "layer_norm": False,
     "normalise_observations": False,
+    "relative_goal": False,
     "saturation_penalty": 0.0,
     "n_step": 1,
     "synthetic": 0.0,
@@ -72,5 +73,3 @@ TD3: dict[str, Any] = _PLAIN | {
     "critic_learning_rate": 3e-4,
     "tau": 0.005,
 }
-# Safe for any reward. Where it is -1 or 0, also set target_min = -1 / (1 - gamma) and target_max = 0.
-GOAL_TASK: dict[str, Any] = {"gamma": 0.98, "action_penalty": 0.1}

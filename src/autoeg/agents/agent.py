@@ -17,9 +17,10 @@ from torch import Tensor
 from autoeg.agents.adam import Adam
 from autoeg.agents.device import Staging, choose_device, choose_dtype, replayed
 from autoeg.agents.moments import Moments
+from autoeg.agents.motion import relieved_rewards
 from autoeg.agents.network import Architecture, Network, initial_parameters, layers_of
 from autoeg.agents.settings import AgentSettings
-from autoeg.envs.spaces import ActionBounds, ObservationLayout
+from autoeg.envs.spaces import ActionBounds, ObservationLayout, is_goal_space
 from autoeg.errors import Error, InvalidInput
 from autoeg.policy import Array, Policy
 
@@ -54,7 +55,9 @@ class Agent:
         self.dtype = choose_dtype(settings, self.device)
         self.updates = 0
         self.rng = np.random.default_rng(seed)
-        self.layout = ObservationLayout.of(observation_space)
+        self.layout = ObservationLayout.of(observation_space, relative_goal=settings.relative_goal)
+        if settings.motion_relief and not is_goal_space(observation_space):
+            raise InvalidInput("motion_relief needs a goal task, whose observations have an achieved_goal")
         self.bounds = ActionBounds.of(action_space)
         inputs, actions, batch = self.layout.size, self.bounds.size, settings.batch_size
 
@@ -155,7 +158,7 @@ class Agent:
         self._standardiser.apply(flat, out=observation)
         self._standardiser.apply(self.layout.flatten(batch.next_observation, size), out=next_observation)
         action[:] = self.bounds.to_unit(batch.action)
-        reward[:, 0] = batch.reward
+        reward[:, 0] = relieved_rewards(batch, settings) if settings.motion_relief else batch.reward
         discount[:, 0] = batch.discount
         loss_weight[:, 0] = batch.weight * (2 / size)  # From the derivative of a mean of squares.
         if settings.target_noise:

@@ -20,6 +20,17 @@ class AgentSettings(BaseModel):
         None, gt=0, description="Output layers start uniform within this bound. Unset: 1 / sqrt(inputs)."
     )
     normalise_observations: bool = Field(True, description="Standardise observations by running moments.")
+    relative_goal: bool = Field(
+        True,
+        description="Goal tasks: read achieved_goal and the way to desired_goal. Off: desired_goal alone.",
+    )
+    motion_relief: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="Goal tasks: the share of a penalty that is waived if achieved_goal moved.",
+    )
+    motion_threshold: float = Field(0.0, ge=0, description="The distance beyond which it counts as moved.")
     batch_size: int = Field(128, ge=1, le=65_536, description="Rows per update.")
     actor_learning_rate: float = Field(1e-3, gt=0, description="Adam's step size for the policy.")
     critic_learning_rate: float = Field(1e-3, gt=0, description="Adam's step size for the critics.")

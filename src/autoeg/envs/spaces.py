@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from autoeg.errors import InvalidInput
 
 _GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
+GOAL_OFFSET = "desired_goal-achieved_goal"  # A key that a policy may read, though no task gives it.
 
 
 def is_goal_space(space: Space[Any]) -> bool:
@@ -26,17 +27,20 @@ class ObservationLayout:
     size: int
 
     @classmethod
-    def of(cls, space: Space[Any], keys: tuple[str, ...] | None = None) -> Self:
-        """Without `keys`, a Dict gives all of its own, less a goal task's `achieved_goal`."""
+    def of(cls, space: Space[Any], keys: tuple[str, ...] | None = None, relative_goal: bool = True) -> Self:
+        """Without `keys`, a Dict gives all of its own, but for a goal task (`learner.relative_goal`)."""
         parts = [space]
         if isinstance(space, spaces.Dict):
-            left_out = {"achieved_goal"} if is_goal_space(space) else set()
-            keys = keys or tuple(sorted(set(space.spaces) - left_out))
-            if not set(keys) <= set(space.spaces):
+            readable, left_out = dict(space.spaces), set[str]()
+            if is_goal_space(space) and space["desired_goal"].shape == space["achieved_goal"].shape:
+                readable[GOAL_OFFSET] = space["desired_goal"]
+                left_out = {"desired_goal"} if relative_goal else {"achieved_goal", GOAL_OFFSET}
+            keys = keys or tuple(sorted(set(readable) - left_out))
+            if not set(keys) <= set(readable):
                 raise InvalidInput(
                     f"the policy reads the keys {list(keys)}, but the task has {list(space.spaces)}"
                 )
-            parts = [space[key] for key in keys]
+            parts = [readable[key] for key in keys]
         else:
             keys = None
         size = sum(prod(part.shape or ()) for part in parts)
@@ -51,7 +55,13 @@ class ObservationLayout:
         """[rows, size], from a batch of observations or, with `rows=1`, from a single one."""
         if self.keys is None:
             return np.asarray(observation).reshape(rows, -1)
-        return np.concatenate([np.asarray(observation[key]).reshape(rows, -1) for key in self.keys], axis=1)
+        return np.concatenate([_part(observation, key).reshape(rows, -1) for key in self.keys], axis=1)
+
+
+def _part(observation: Any, key: str) -> NDArray[Any]:
+    if key == GOAL_OFFSET:
+        return np.asarray(np.subtract(observation["desired_goal"], observation["achieved_goal"], dtype=float))
+    return np.asarray(observation[key])
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,8 @@ RECIPES: Mapping[str, Mapping[str, Any]] = {
 }
 # The recipe `default` on a goal task.
 GOAL_TASK: Mapping[str, Any] = {
-    "actor": actor.GOAL_TASK,
-    "learner": learner.GOAL_TASK,
+    "actor": {"random_action_share": 0.2},
+    "learner": {"gamma": 0.98, "action_penalty": 0.1},
     "table": _NO_GRAFTS,
     "hindsight": _HINDSIGHT,
 }

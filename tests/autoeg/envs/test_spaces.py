@@ -6,12 +6,14 @@ import autoeg
 from autoeg.envs.spaces import ActionBounds, ObservationLayout
 
 
-def test_a_goal_observation_is_flattened_without_the_achieved_goal():
+@pytest.mark.parametrize(("relative", "flat"), [(True, [5, 2, 1, 2, 3, 4]), (False, [7, 1, 2, 3, 4])])
+def test_a_goal_is_read_as_an_offset_or_as_it_is(relative, flat):
     space = Dict(observation=Box(0, 9, (2, 2)), achieved_goal=Box(0, 9, (1,)), desired_goal=Box(0, 9, (1,)))
-    layout = ObservationLayout.of(space)
-    observation = {"observation": [[1, 2], [3, 4]], "achieved_goal": [5], "desired_goal": [6]}
-    assert layout.size == 5
-    assert layout.flatten(observation, 1).tolist() == [[6, 1, 2, 3, 4]]
+    layout = ObservationLayout.of(space, relative_goal=relative)
+    observation = {"observation": [[1, 2], [3, 4]], "achieved_goal": [5], "desired_goal": [7]}
+    assert layout.size == len(flat)
+    assert layout.flatten(observation, 1).tolist() == [flat]
+    assert ObservationLayout.of(space, layout.keys) == layout
 
 
 @pytest.mark.parametrize("space", [Discrete(3), Dict(a=Dict(b=Box(0, 1))), Dict(a=Discrete(2)), Dict()])

@@ -1,0 +1,26 @@
+"""Draws a goal task's agent to the things that it can move.
+
+Until an arm touches its block, every new goal is where the block already lies, and hindsight teaches
+nothing. So a failure costs less if the achieved goal moved. Success still pays best.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from autoeg.agents.settings import AgentSettings
+from autoeg.policy import Array
+
+if TYPE_CHECKING:
+    from autoeg import Batch
+
+
+def relieved_rewards(batch: Batch, settings: AgentSettings) -> Array:
+    """Motion is measured over each row's whole n-step window."""
+    shift = np.subtract(
+        batch.next_observation["achieved_goal"], batch.observation["achieved_goal"], dtype=float
+    )
+    moved = np.linalg.norm(shift.reshape(len(shift), -1), axis=1) > settings.motion_threshold
+    return np.where(moved & (batch.reward < 0), batch.reward * (1 - settings.motion_relief), batch.reward)
