@@ -20,6 +20,7 @@ _log = logging.getLogger("autoeg.settings")
 class _Traits(NamedTuple):
     is_goal_task: bool
     rule: Mapping[str, Any] | None
+    time_limit: int | None
 
 
 def resolve_for_task(given: Source) -> Settings:
@@ -30,8 +31,9 @@ def resolve_for_task(given: Source) -> Settings:
     task = settings.chosen_task().model_dump_json()
     traits = _traits(task)
     if traits.is_goal_task and settings.recipe == "default":
-        given = from_values(GOAL_TASK, "goal task") | given
-        settings = resolve(from_values(_return_bounds(traits.rule, resolve(given)), "goal task") | given)
+        given = from_values({**GOAL_TASK, "learner.gamma": _gamma(traits.time_limit)}, "goal task") | given
+        fitted = _fitted_to(traits.rule, resolve(given).learner.gamma) if traits.rule else {}
+        settings = resolve(from_values({"learner": fitted}, "goal task") | given)
     if settings.hindsight.enabled:
         _check_relabels(task, settings.hindsight)
     return settings
@@ -41,15 +43,24 @@ def load_for_task(flags: Flags) -> Settings:
     return resolve_for_task(gather(flags))
 
 
-def _return_bounds(rule: Mapping[str, Any] | None, settings: Settings) -> dict[str, float]:
-    gamma = settings.learner.gamma
-    if rule is None or gamma == 1:
-        return {}
-    rewards = rule.get("failure_reward", -1.0), rule.get("success_reward", 0.0), 0.0
-    return {
-        "learner.target_min": round(min(rewards) / (1 - gamma), 9),
-        "learner.target_max": round(max(rewards) / (1 - gamma), 9),
-    }
+def _gamma(time_limit: int | None) -> float:
+    """Looks two fifths of an episode ahead, and from 20 to 200 steps."""
+    horizon = min(max(0.4 * time_limit, 20), 200) if time_limit else 100
+    return round(1 - 1 / horizon, 4)
+
+
+def _fitted_to(rule: Mapping[str, Any], gamma: float) -> dict[str, float]:
+    """The learner's settings that are safe only where the rewards are known."""
+    failure, success = rule.get("failure_reward", -1.0), rule.get("success_reward", 0.0)
+    fitted = {}
+    if gamma < 1:
+        fitted["target_min"] = round(min(failure, 0) / (1 - gamma), 9)
+        fitted["target_max"] = round(max(success, 0) / (1 - gamma), 9)
+    if failure < 0:
+        fitted["action_penalty"] = round(-0.3 * failure, 9)
+        fitted["motion_relief"] = 0.6
+        fitted["motion_threshold"] = round(rule["tolerance"] / 25, 9)
+    return fitted
 
 
 # Making a task can take a second, and a run or a study asks many times. The key is the task's JSON.
@@ -58,7 +69,7 @@ def _traits(task: str) -> _Traits:
     with envs.make(envs.Task.model_validate_json(task)) as env:
         if envs.is_goal_space(env.observation_space) and not is_goal_task(env):
             _log.warning("The task has goals but no compute_reward, so hindsight cannot relabel them.")
-        traits = _Traits(is_goal_task(env), rule_of(env.unwrapped))
+        traits = _Traits(is_goal_task(env), rule_of(env.unwrapped), env.spec and env.spec.max_episode_steps)
     return traits
 
 

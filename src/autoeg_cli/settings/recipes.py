@@ -20,10 +20,16 @@ RECIPES: Mapping[str, Mapping[str, Any]] = {
     "td3": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS},
     "td3-her": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS, "hindsight": _HINDSIGHT},
 }
-# The recipe `default` on a goal task.
+# The recipe `default` on a goal task. for_task.py adds what follows from its time limit and its reward.
 GOAL_TASK: Mapping[str, Any] = {
     "actor": {"random_action_share": 0.2},
-    "learner": {"gamma": 0.98, "action_penalty": 0.1},
+    "learner": {
+        "hidden_sizes": (256, 256),
+        "critics": 1,
+        "batch_size": 256,
+        "updates_per_step": 0.5,
+        "n_step": 4,
+    },
     "table": _NO_GRAFTS,
-    "hindsight": _HINDSIGHT,
+    "hindsight": {**_HINDSIGHT, "k": 2},
 }
