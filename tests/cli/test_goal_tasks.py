@@ -46,6 +46,29 @@ def test_targets_are_clamped_only_to_returns_that_a_known_rule_allows(task, opti
     assert (learner.target_min, learner.target_max) == bounds
 
 
+@pytest.mark.parametrize(
+    ("task", "gamma", "relief", "noise"),
+    [
+        ("FetchPush-v4", 0.95, 0.6, 0.2),
+        ("FetchReach-v4", 0.95, 0, 0.2),
+        ("SparseReacher-v0", 0.95, 0, 0.1),
+        ("PointMaze_UMaze-v3", 0.9917, 0, 0.2),
+        (OWN_GOAL, 0.95, 0, 0.2),
+    ],
+)
+def test_the_defaults_follow_the_task(task, gamma, relief, noise):
+    settings = settings_of(task)
+    assert (settings.learner.gamma, settings.learner.motion_relief) == (gamma, relief)
+    assert settings.actor.noise_scale == noise
+
+
+def test_the_users_settings_win_over_those_that_follow_the_task():
+    learner = settings_of(
+        "FetchPush-v4", learner={"motion_relief": 0, "target_min": -3, "critics": 4}
+    ).learner
+    assert (learner.motion_relief, learner.target_min, learner.critics) == (0, -3, 4)
+
+
 def test_a_users_own_goal_task_is_learned_through_its_compute_reward(tmp_path):
     small = {"hidden_sizes": [32, 32], "batch_size": 64, "final_eval_episodes": 50, "updates_per_step": 1}
     run = {"task": OWN_GOAL, "steps": 1300, "lockstep": True, "out": tmp_path, "actor.warmup_steps": 300}

@@ -20,7 +20,7 @@ RECIPES: Mapping[str, Mapping[str, Any]] = {
     "td3": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS},
     "td3-her": {"actor": actor.TD3, "learner": learner.TD3, "table": _NO_GRAFTS, "hindsight": _HINDSIGHT},
 }
-# The recipe `default` on a goal task. for_task.py adds what follows from its time limit and its reward.
+# The recipe `default` on a goal task. goal_traits.py adds what follows from its time limit and its reward.
 GOAL_TASK: Mapping[str, Any] = {
     "actor": {"random_action_share": 0.2},
     "learner": {
