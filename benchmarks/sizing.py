@@ -27,6 +27,8 @@ from tests.support.redis_server import RedisServer
 SERVICES = ("actor", "replay", "redis", "grafter", "tutor", "learner")
 FLEETS = (1, 10, 100, 1000)
 SLOW_STEPS_PER_SECOND = 100
+# A fleet's learner is taken to publish this often.
+POLICY_SECONDS = 10
 # Each service is one Python process, or one Redis thread: plan on this share of one core.
 LOAD = 0.7
 # Storing a step must cost less than simulating it: replay's and Redis's CPU over the actor's.
@@ -176,8 +178,8 @@ def print_fleets(costs: dict[str, Cost], calls: Calls, steps_per_actor: float) -
         cores = {
             name: rate * costs[name].cpu_seconds / 1e6 for name in ("replay", "redis", "grafter", "tutor")
         }
-        # Actors ask every shard for its counts, and the first for each policy, taken as one a second.
-        fixed = rate / _LONGEST_STRETCH * calls.stats + actors * calls.policy
+        # Actors ask every shard for its counts, and the first shard for each policy.
+        fixed = rate / _LONGEST_STRETCH * calls.stats + actors * calls.policy / POLICY_SECONDS
         shards = max((cores["replay"] - fixed) / (LOAD - fixed), cores["grafter"] / LOAD)
         columns = " | ".join(f"{each:,.2f}" for each in (*cores.values(), fixed))
         print(f"| {actors:,} | {rate:,.0f} | {columns} | {math.ceil(shards) if fixed < LOAD else 'none'} |")
