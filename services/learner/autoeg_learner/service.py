@@ -21,7 +21,8 @@ from autoeg_learner.watch import Watch
 if TYPE_CHECKING:
     from autoeg import Client, Stats, Table, Tutor
 
-_PREFETCH = 32  # Batches. Deep enough to hide a round trip, shallow enough that rows stay fresh.
+# Batches. Each message interrupts the updates, so few and large ones cost least; many more would go stale.
+_PREFETCH = 96
 _PATIENCE_SECONDS = 0.25
 
 
