@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LONGEST_STRETCH = 100  # Steps between looks at the table's count.
 _WRITE_SECONDS = 1.0  # A held-back write returns this often, to see whether it should stop.
+_FLUSH_SECONDS = 1.0  # Each stretch flushes anyway, and a slow task's many small messages cost replay dearly.
 _IDLE_SECONDS = 0.02
 
 
@@ -51,7 +52,7 @@ def run(
         arguments = table_arguments(env, hindsight or HindsightSettings())
         opened = client.table(table, **arguments, **table_settings)
         feed = stack.enter_context(closing(PolicyFeed(opened)))
-        writer = stack.enter_context(opened.writer(timeout=_WRITE_SECONDS))
+        writer = stack.enter_context(opened.writer(timeout=_WRITE_SECONDS, flush_seconds=_FLUSH_SECONDS))
         # Replicas and restarts get the same flags, and would otherwise write the same steps.
         actor = Actor(
             settings, env, writer, seed=[seed, secrets.randbits(64)], extras=arguments.get("extras") or ()
