@@ -34,7 +34,7 @@ def _with_small_cache(file: Any) -> Any:
     """Left to itself, the cache of groups and headers grows to hundreds of megabytes over many episodes."""
     cache = file.id.get_mdc_config()
     cache.set_initial_size = True
-    cache.initial_size = cache.min_size = cache.max_size = MIB
+    cache.initial_size = cache.min_size = cache.max_size = MIB // 8
     file.id.set_mdc_config(cache)
     return file
 

@@ -120,6 +120,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
     ) -> None:
         link = self._link or self._connect()
         transitions, actions = link.transitions, self._units.to_table(action)
+        link.supply.admit(len(infos))
         transitions.writer.make_room()
         for lane, (step_reward, ended, info) in enumerate(
             zip(reward.tolist(), done.tolist(), infos, strict=True)
@@ -135,7 +136,6 @@ class ReplayBuffer(buffers.ReplayBuffer):
                 truncated,
                 {name: info[name] for name in link.extras if name in info} if link.extras else None,
             )
-        link.supply.count_added(len(infos))
         model = self._model()
         if model is not None and model.num_timesteps >= model._total_timesteps > 0:
             transitions.writer.flush()  # So that the table is complete when learn() returns.
