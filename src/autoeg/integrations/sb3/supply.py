@@ -1,8 +1,8 @@
 """Batches for a learner that samples between its own steps, fetched a block at a time.
 
 A call per batch would wait for a disk sync and a round trip on every update. The next block is fetched
-while the learner works on the last batch of this one. No step is added until it has come, and its seed is from
-NumPy's global generator, which SB3's `seed` sets. So the rows do not depend on timing.
+while the learner works on the last batch of this one. No step is added until it has come, and its seed is
+from NumPy's global generator, which SB3's `seed` sets. So the rows do not depend on timing.
 """
 
 import math
