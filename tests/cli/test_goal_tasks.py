@@ -49,7 +49,7 @@ def test_targets_are_clamped_only_to_returns_that_a_known_rule_allows(task, opti
 @pytest.mark.parametrize(
     ("task", "gamma", "relief", "noise"),
     [
-        ("FetchPush-v4", 0.95, 0.6, 0.2),
+        ("FetchPush-v4", 0.95, 0.8, 0.2),
         ("FetchReach-v4", 0.95, 0, 0.2),
         ("SparseReacher-v0", 0.95, 0, 0.1),
         ("PointMaze_UMaze-v3", 0.9917, 0, 0.2),

@@ -28,7 +28,7 @@ class AgentSettings(BaseModel):
         0.0,
         ge=0,
         lt=1,
-        description="Goal tasks: the share of a penalty that is waived if achieved_goal moved.",
+        description="Goal tasks: the share of a penalty waived if achieved_goal moved, while that is rare.",
     )
     motion_threshold: float = Field(0.0, ge=0, description="The distance beyond which it counts as moved.")
     batch_size: int = Field(128, ge=1, le=65_536, description="Rows per update.")

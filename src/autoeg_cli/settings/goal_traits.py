@@ -36,7 +36,7 @@ class GoalTraits:
         if (failure := _rewards(self.rule)[0]) < 0:
             values["learner.action_penalty"] = round(-0.3 * failure, 9)
         if self.motion_threshold:
-            values |= {"learner.motion_relief": 0.6, "learner.motion_threshold": self.motion_threshold}
+            values |= {"learner.motion_relief": 0.8, "learner.motion_threshold": self.motion_threshold}
         if self.rule.get("action_cost") or self.rule.get("action_limit") is not None:
             # The usual noise would by itself spend all the energy that a success allows.
             values |= {"actor.noise_scale": 0.1, "learner.target_noise": 0.05}
