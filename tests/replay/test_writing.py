@@ -56,3 +56,16 @@ def test_a_table_written_step_by_step_reloads_and_goes_on_evicting(replay):
     replay.restart()
     assert transitions(table) == [(at, at + 1) for at in range(150, 200)]
     assert len(list(replay.service.tables.get("t").committer.journal.read("steps"))) == 50
+
+
+def test_an_episode_whose_end_a_lifo_queue_gave_away_is_listed_alike_after_a_restart(replay):
+    table = new_table(replay.client, sampler="lifo")
+    with table.writer() as writer:
+        writer.reset(0)
+        for reward in (1, 2, 4):
+            writer.step(0, reward, 0, terminated=reward == 4)
+            writer.flush()
+    table.sample(1)
+    for _ in range(2):
+        assert [(e.length, e.total_reward, e.end_step) for e in table.episodes(partial=True)] == [(2, 3, 0)]
+        replay.restart()

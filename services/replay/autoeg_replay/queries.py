@@ -71,6 +71,14 @@ def episode_page(contents: Contents, rows: Array, data: bool) -> pb.ListEpisodes
     steps, schema, page = contents.steps, contents.schema, pb.ListEpisodesResponse()
     episodes = steps.episodes[rows]
     lengths = episodes["stop"] - episodes["start"]
+    if contents.settings.sampler == "lifo":
+        # These may have lost their newest steps, which their totals count only until a restart.
+        cut = episodes["ending"] == 0
+        firsts = (episodes["base"] + episodes["start"] + 1)[cut]
+        episodes["total_reward"][cut] = kernels.sum_runs(
+            steps.paths, steps.columns["reward"], firsts, lengths[cut]
+        )
+        episodes["end_step"][cut] = 0
     if data and len(rows):
         sizes = np.cumsum(lengths) * schema.step_bytes
         if lengths[0] * steps.nbytes // steps.count > 2 * MAX_REPLY_BYTES:
