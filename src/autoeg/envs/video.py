@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from autoeg.envs.tasks import Task, make
 from autoeg.errors import InvalidInput
 
-_CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx-vp9", "yuv420p"), ".gif": ("gif", "rgb8")}
+_CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9"}
 _MUJOCO_ADVICE = (
     "Without a screen, MuJoCo draws through EGL: on Debian or Ubuntu, "
     "run apt install libegl1 libgl1-mesa-dri. Or install libosmesa6 and set MUJOCO_GL=osmesa."
@@ -29,13 +29,12 @@ Env = gymnasium.Env[Any, Any]
 class _Filmed(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, file: Any, suffix: str, first: NDArray[np.uint8]) -> None:
         super().__init__(env)
-        codec, pixels = _CODECS[suffix]
         self._file = file
-        self._stream = file.add_stream(codec, rate=round(env.metadata.get("render_fps") or 30))
+        self._stream = file.add_stream(_CODECS[suffix], rate=round(env.metadata.get("render_fps") or 30))
         encoder = self._stream.codec_context
         # These codecs need even sides. The encoder rescales each frame to fit.
         encoder.height, encoder.width = (side + side % 2 for side in first.shape[:2])
-        encoder.pix_fmt = pixels
+        encoder.pix_fmt = "yuv420p"
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         start = self.env.reset(seed=seed, options=options)

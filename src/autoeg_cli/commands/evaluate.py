@@ -19,7 +19,7 @@ def evaluate(
     ] = None,
     video: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Record the episodes: .mp4, .webm or .gif.", show_default=False),
+        typer.Option(metavar="FILE", help="Record the episodes: .mp4 or .webm.", show_default=False),
     ] = None,
 ) -> None:
     """Play a run's latest policy without noise, and print its return."""
@@ -48,7 +48,7 @@ def evaluate(
     success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"
     shaped = "" if result.shaped_return is None else f", shaped return {result.shaped_return:.2f}"
     print(
-        f"{chosen}, {episodes} episodes: mean return {result.mean_return:.1f} "
+        f"{chosen}, {episodes} episode{'s' * (episodes != 1)}: mean return {result.mean_return:.1f} "
         f"(standard deviation {result.std_return:.1f}), mean length {result.mean_length:.0f}{success}{shaped}"
     )
     if video:

@@ -20,12 +20,15 @@ def study(
     """Train a grid of tasks, arms and seeds, and write its tables and plots."""
     import functools
     import os
+    import sys
 
     from autoeg.serving import stop_on_signals
     from autoeg_cli.study.conduct import conduct
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     out = out or file.with_name(file.stem if file.suffix else f"{file.name}-study")
+    # An arm's name that the terminal cannot show must not end the study.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     stop = stop_on_signals()
     conduct(file, out, 0 if report_only else jobs or cores, functools.partial(print, flush=True), stop)
     if stop.is_set():

@@ -17,7 +17,7 @@ def frames_of(path):
         return np.array([frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)])
 
 
-@pytest.mark.parametrize("name", ["film.mp4", "film.webm", "new folder/FILM.GIF"])
+@pytest.mark.parametrize("name", ["film.mp4", "new folder/FILM.WEBM"])
 def test_a_video_shows_every_step(tmp_path, name):
     with filming(envs.Task(id=OWN_GOAL), tmp_path / name) as env:
         positions = [env.reset(seed=1)[0]["observation"][0]]
@@ -37,7 +37,7 @@ def test_a_failed_recording_leaves_the_old_video(tmp_path):
 
 @pytest.mark.parametrize(
     ("task", "name", "cause"),
-    [(OWN_GOAL, "film.avi", ".mp4, .webm, .gif"), (SLIDE, "film.mp4", "cannot draw")],
+    [(OWN_GOAL, "film.avi", ".mp4, .webm"), (SLIDE, "film.mp4", "cannot draw")],
 )
 def test_what_cannot_be_filmed_is_refused(tmp_path, task, name, cause):
     with pytest.raises(InvalidInput, match=cause), filming(envs.Task(id=task), tmp_path / name):

@@ -7,7 +7,7 @@ import pytest
 
 import autoeg
 from autoeg_cli.study.conduct import conduct
-from tests.support.commands import episodes_of, started, survivors
+from tests.support.commands import episodes_of, run, started, survivors
 from tests.support.goal_tasks import OWN_GOAL
 
 STUDY = f"""
@@ -65,7 +65,7 @@ def test_the_report_holds_what_the_runs_did(finished):
     assert "| Seeds | 2 of 2 | 2 of 2 |" in page
     assert "| Updates | 125 | 125 |" in page
     assert "| Success rate, anywhere | 100% (100% to 100%) | 100% (100% to 100%) |" in page
-    runs = [episodes_of(run) for run in finished.glob("study/runs/*/plain/seed-*")]
+    runs = [episodes_of(folder) for folder in finished.glob("study/runs/*/plain/seed-*")]
     area = sum(float(row["return"]) for rows in runs for row in rows) / sum(map(len, runs))
     lines = (finished / "study" / "summary.csv").read_text().splitlines()
     assert float(next(x for x in lines if "plain,2,AUC per episode," in x).split(",")[4]) == pytest.approx(
@@ -77,6 +77,12 @@ def test_the_results_alone_rebuild_the_report(finished, committed):
     assert "Training" not in study_in(committed)
     for name in ("report.md", "summary.csv", "curves.png"):
         assert (committed / "study" / name).read_bytes() == (finished / "study" / name).read_bytes()
+
+
+def test_a_title_that_the_terminal_cannot_show_reaches_the_report(committed):
+    (committed / "study.toml").write_text(f'title = "Zoë"\n{STUDY}', encoding="utf-8")
+    assert "# Zo?" in run("study", committed / "study.toml", "--report-only", PYTHONIOENCODING="ascii")
+    assert (committed / "study" / "report.md").read_text(encoding="utf-8").startswith("# Zoë")
 
 
 def test_results_of_other_settings_are_never_mixed_in(committed):
