@@ -15,7 +15,8 @@ from autoeg_cli.study.results import Curve, Result
 from autoeg_cli.training.episodes import Row
 from autoeg_learner.records import Evaluation
 
-STUDIES = sorted((Path(__file__).parents[3] / "studies").glob("*.toml"))
+ROOT = Path(__file__).parents[3]
+REPORTS = sorted(ROOT.glob("studies/*/report.md"))
 
 
 def result_of(*episodes):
@@ -80,8 +81,10 @@ def test_names_stay_text_and_a_run_without_episodes_is_reported():
     assert curves_png(tasks).startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("file", STUDIES, ids=lambda file: file.stem)
-def test_each_published_report_follows_from_its_results(file):
-    study, out = read_study(file), file.with_suffix("")
-    tasks = report.by_task(study, finished_runs(study, out))
-    assert report.markdown(study, tasks) == (out / "report.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("path", REPORTS, ids=lambda path: path.parent.name)
+def test_each_published_table_follows_from_its_results(path):
+    study = read_study(path.parent.with_suffix(".toml"))
+    page = report.markdown(study, report.by_task(study, finished_runs(study, path.parent)))
+    assert page == path.read_text(encoding="utf-8")
+    rows = {line for line in page.splitlines() if line.startswith(("| Seeds", "| Steps", "| Success rate"))}
+    assert rows <= set((ROOT / "docs" / "results.md").read_text(encoding="utf-8").splitlines())
