@@ -55,8 +55,6 @@ def main() -> None:
     counts = [int(word) for word in sys.argv[1:]] or [1, 2, 4]
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(stack.enter_context(tempfile.TemporaryDirectory())))
-        # SIGTERM also ends a child that is rewriting the log into the folder.
-        stack.callback(lambda: (redis.process.terminate(), redis.process.wait()))
         replays = [
             stack.enter_context(
                 started("replay", f"--store={redis.url}?prefix={n}", "--port=0", "--http-port=0")

@@ -4,10 +4,11 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
 import redis
 
 from tests.support.ports import free_port
@@ -79,6 +80,10 @@ class RedisServer:
 
     def __exit__(self, *_):
         self.client.close()
+        # A child that rewrites the log would go on writing into the folder.
+        with suppress(psutil.Error):
+            for child in psutil.Process(self.process.pid).children() if self.process.poll() is None else ():
+                child.kill()
         self.kill()
 
 

@@ -78,8 +78,9 @@ def sample(
     chosen = None
     if contents.settings.hindsight and (options.relabel or options.tolerance is not None):
         chosen = goals.choose(contents, cursors, lengths, options.relabel, rng)
-    columns = _gather(contents, options, cursors, chosen)
-    columns["weight"] = np.repeat(_weights(contents, starts), lengths)
+    columns, slots = _gather(contents, options, cursors, chosen)
+    slots = slots[::lengths] if isinstance(lengths, int) else slots[np.cumsum(lengths) - lengths]
+    columns["weight"] = np.repeat(_weights(contents, starts, slots), lengths)
     if "available" not in columns:
         columns = as_sequences(columns, options.length)
     masses = contents.masses
@@ -106,11 +107,10 @@ def _lay_out(contents: Contents, options: SampleOptions, starts: Array) -> tuple
     return starts, 1
 
 
-def _weights(contents: Contents, starts: Array) -> Array:
+def _weights(contents: Contents, starts: Array, slots: Array) -> Array:
     """smallest mass / mass. Grafted rows are a stratum of their own, with weight 1."""
     weights = np.ones(starts.shape[1], np.float32)
     if contents.masses:
-        slots = kernels.locate(contents.steps.paths, contents.steps.episodes, starts[ROW], starts[OFFSET])[1]
         np.divide(
             contents.masses.smallest, contents.masses.of[slots], out=weights, where=starts[SEGMENT_AT] < 0
         )
@@ -119,7 +119,8 @@ def _weights(contents: Contents, starts: Array) -> Array:
 
 def _gather(
     contents: Contents, options: SampleOptions, cursors: Array, chosen: goals.Goals | None
-) -> dict[str, Array]:
+) -> tuple[dict[str, Array], Array]:
+    """The columns of the answer, and each row's slot."""
     steps, schema, count = contents.steps, contents.schema, cursors.shape[1]
     windows, available = kernels.walk(
         steps.episodes, contents.grafts.segments, cursors, options.n_step, options.cross_seams
@@ -159,7 +160,7 @@ def _gather(
         columns["relabelled"] = chosen.relabelled if chosen else np.zeros(count, bool)
     if chosen and not options.UNJUDGED:
         put_goals(columns, chosen.values, bool(options.stack))
-    return columns
+    return columns, first
 
 
 def _stack(contents: Contents, rows: Array, offsets: Array, depth: int) -> Array:

@@ -14,7 +14,7 @@ from autoeg.limits import MIB
 from autoeg.options import SampleOptions
 from autoeg.schema import Schema
 
-MESSAGE_BYTES = 2 * MIB
+MESSAGE_BYTES = 4 * MIB
 # A slow learner gets few batches ahead, and so fresh ones; a fast one gets full messages.
 MESSAGE_SECONDS = 0.03
 _IN_FLIGHT = 2
