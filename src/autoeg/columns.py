@@ -12,12 +12,9 @@ from autoeg import images
 from autoeg.fields import Array, Field
 from autoeg.spaces import DTYPES
 from autoeg.v1 import replay_pb2 as pb
+from autoeg.v1.journal_pb2 import StepRecord
 
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}  # dtype.name is slow
-
-
-def to_bytes(values: Array) -> bytes:
-    return b"".join(values.ravel().tolist()) if values.dtype.hasobject else values.tobytes()
 
 
 def from_bytes(field: Field, data: bytes, most: float = math.inf) -> Array:
@@ -37,24 +34,29 @@ def encode(
 
 
 def serialize(
-    message: pb.SampleResponse | pb.ListEpisodesResponse,
+    message: pb.SampleResponse | pb.ListEpisodesResponse | StepRecord,
     arrays: Mapping[str, Array],
-    fields: Mapping[str, Field],
+    fields: Mapping[str, Field] | None,
 ) -> bytes:
-    """`message` with `arrays` as its columns. Protobuf would copy their data four times; this does once."""
+    """`message` with `arrays` as its columns, which have no type and shape if there are no `fields`.
+
+    Protobuf would copy their data four times; this does once.
+    """
     parts: list[bytes | memoryview] = [message.SerializeToString()]
     for name, values in arrays.items():
-        column = pb.Column(name=name, shape=values.shape)
-        if values.dtype.hasobject:
-            column.shape.extend(fields[name].shape)
-            column.dtype, column.image_bytes = "uint8", fields[name].nbytes
-            data = values.ravel().tolist()
-            size = sum(map(len, data))
-        else:
-            column.dtype, data, size = _NAMES[values.dtype], [values.ravel().data], values.nbytes
+        column = pb.Column(name=name) if fields is None else _described(name, values, fields)
+        data = values.ravel().tolist() if values.dtype.hasobject else [values.ravel().data]
+        size = sum(map(len, data)) if values.dtype.hasobject else values.nbytes
         head = column.SerializeToString() + _field_head(pb.Column.DATA_FIELD_NUMBER, size)
         parts += [_field_head(message.COLUMNS_FIELD_NUMBER, len(head) + size), head, *data]
     return b"".join(parts)
+
+
+def _described(name: str, values: Array, fields: Mapping[str, Field]) -> pb.Column:
+    if not values.dtype.hasobject:
+        return pb.Column(name=name, dtype=_NAMES[values.dtype], shape=values.shape)
+    image = fields[name]
+    return pb.Column(name=name, dtype="uint8", shape=values.shape + image.shape, image_bytes=image.nbytes)
 
 
 def _field_head(number: int, size: int) -> bytes:

@@ -162,9 +162,7 @@ class Record:
 
     def to_bytes(self) -> bytes:
         message = journal_pb2.StepRecord(id_runs=self.id_runs.tobytes(), chunks=self.chunks.tobytes())
-        for name, values in self.columns.items():
-            message.columns.add(name=name, data=columns.to_bytes(values))
-        return message.SerializeToString()
+        return columns.serialize(message, self.columns, None)
 
 
 def read_records(stored: Sequence[tuple[int, bytes]], layout: Layout) -> tuple[Record, Array]:

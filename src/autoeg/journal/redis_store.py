@@ -212,7 +212,9 @@ class _RedisJournal(Journal):
         for command, records in (("XADD", commit.append), ("XDEL", [(*at, b"") for at in commit.remove])):
             for stream, position, data in records:
                 key = keys.setdefault(f"{self._key}:{stream}", len(keys) + 1)
-                operations += command, key, stream, f"{position}-1", data
+                # redis-py sends a view as it is, but packs the command's other arguments more slowly.
+                large = len(data) > MIB // 4
+                operations += command, key, stream, f"{position}-1", memoryview(data) if large else data
         for name, value in commit.values.items():
             operations += "HDEL" if value is None else "HSET", 1, VALUES, name, value or b""
         if not self._run(redis_scripts.COMMIT, list(keys), "grows" if commit.grows else "", *operations):
