@@ -1,7 +1,7 @@
 # Each target sets up what it needs: Python packages in .venv, other programs in .tools.
 PYTHON ?= python3
 TASK ?= Hopper-v5
-STEPS ?= 30000
+STEPS ?= 100000
 ARGS ?=
 
 BIN := .venv/bin

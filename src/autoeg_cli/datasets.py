@@ -25,7 +25,7 @@ def run_import(flags: dict[str, Any]) -> None:
         raise InvalidInput("name the table with --table, or its task with --task")
     name, spaces = settings.chosen_table(), None
     if settings.task:
-        with envs.make(settings.task) as env:
+        with envs.make(settings.chosen_task()) as env:
             spaces = env.observation_space, env.action_space
     table_settings = settings.table.model_dump(exclude_unset=True)
     with _connected(settings) as client, _progress_bar() as progress:
@@ -39,7 +39,7 @@ def run_import(flags: dict[str, Any]) -> None:
             progress=progress,
             **table_settings,
         )
-    _report(f'Imported {{}} into table "{name}".', summary, "episodes")
+    print(f'Imported {_amount(summary, "episode")} into table "{name}".', *summary.notes, sep="\n")
 
 
 def run_export(flags: dict[str, Any]) -> None:
@@ -51,7 +51,8 @@ def run_export(flags: dict[str, Any]) -> None:
         if len(names) != 1:
             raise InvalidInput(f"name the table with --table: replay has {', '.join(names) or 'none'}")
         summary = export_dataset(client.table(names[0]), path, progress=progress, **options)
-    _report(f"Exported {{}} to {path}.", summary, "grafts" if "grafts" in options else "episodes")
+    amount = _amount(summary, "graft" if "grafts" in options else "episode")
+    print(f"Exported {amount} to {path}.", *summary.notes, sep="\n")
 
 
 def _path(flags: dict[str, Any]) -> Path:
@@ -77,9 +78,5 @@ def _progress_bar() -> Iterator[Progress]:
         yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
 
 
-def _report(line: str, summary: Summary, unit: str) -> None:
-    print(
-        line.replace("{}", f"{summary.episodes:,} {unit} ({summary.steps:,} steps)", 1),
-        *summary.notes,
-        sep="\n",
-    )
+def _amount(summary: Summary, unit: str) -> str:
+    return f"{summary.episodes:,} {unit}{'s' * (summary.episodes != 1)} ({summary.steps:,} steps)"

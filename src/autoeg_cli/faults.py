@@ -17,7 +17,4 @@ def explain(error: Exception) -> str | None:
 def require_train_extra(*modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
-            raise InvalidInput(
-                f"this command needs {module}, which comes with the [train] extra: "
-                "run pip install '.[train]' in AutoEG's checkout"
-            )
+            raise InvalidInput(f'this command needs {module}. Run: pip install "autoeg[train]"')

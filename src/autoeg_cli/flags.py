@@ -21,7 +21,8 @@ _FLAGS = {
     ],
     "folder": Annotated[Path | None, typer.Argument(metavar="DIR", help="A run folder.", show_default=False)],
     "recipe": flag(str, "--recipe", "NAME", "Named settings: default, ddpg, eg, autoeg, td3, td3-her."),
-    "steps": flag(int, "--steps", "N", "Stop when the table has taken this many steps."),
+    # Text, so that 1e6 means what it does in a file.
+    "steps": flag(str, "--steps", "N", "Stop when the table has taken this many steps: 50000, or 5e4."),
     "seed": flag(int, "--seed", "N", "The seed of every random choice (0)."),
     "out": flag(Path, "--out", "DIR", "The run folder. Name it again to resume."),
     "actors": flag(int, "--actors", "N", "How many actor processes to start (1)."),

@@ -65,6 +65,16 @@ def test_a_task_gives_the_table_that_its_actors_open(server, tmp_path):
     assert (stats.steps, stats.capacity) == (9, 50)
 
 
+def test_a_tasks_options_shape_the_table(server, tmp_path):
+    arrays = transitions((5,), width=12)
+    arrays["actions"] = np.zeros((5, 3), np.float32)
+    option = "--set=task_options.exclude_current_positions_from_observation=false"
+    said = run(
+        "import", save(tmp_path / "a.npz", arrays), "--task=Hopper-v5", option, "--replay", server.address
+    )
+    assert said.startswith('Imported 1 episode (5 steps) into table "Hopper-v5".')
+
+
 # The command, but it signals itself once replay holds several parts.
 SIGNALLED = """
 import os, sys

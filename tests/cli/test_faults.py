@@ -2,11 +2,15 @@
 
 import socket
 import sys
+import tomllib
 
 import pytest
 
+import autoeg
 from tests.support.commands import run
+from tests.support.pages import ROOT
 from tests.support.ports import free_port
+from tests.support.walks import SPACES
 
 
 def fault(*arguments, **options):
@@ -25,7 +29,10 @@ def fault(*arguments, **options):
         (["train", "Pendulum-v1", "--config", "absent.toml"], "absent.toml: No such file"),
         (["train", "Pendulum-v1", "--lockstep", "--actors", "2"], "one actor"),
         (["replay", "--host", "0.0.0.0"], "AUTOEG_TOKEN"),
+        (["train", "--out", "absent"], "name a task"),
+        (["train", "Pendulum-v1", "--steps", "50k"], "steps = '50k'"),
         (["eval", "."], "not a run folder"),
+        (["status", "--replay", "localhost"], "write HOST:PORT"),
     ],
 )
 def test_a_wrong_command(tmp_path, arguments, message):
@@ -54,7 +61,33 @@ def test_a_busy_port(tmp_path, flag):
 
 def test_status_with_no_replay():
     address = f"127.0.0.1:{free_port()}"
-    assert address in fault("status", "--replay", address)
+    assert f"{address}: connection refused. Is `autoeg serve` running" in fault("status", "--replay", address)
+
+
+def test_a_mistyped_table_brings_up_those_that_exist(server, tmp_path):
+    with autoeg.connect(server.address) as client:
+        client.table("walks", **SPACES)
+    assert "Replay has walks." in fault(
+        "export", tmp_path / "a.npz", "--table=wlaks", "--replay", server.address
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "advice"),
+    [
+        ("mine:Mine-v0", "put PYTHONPATH=. before"),
+        ("mine.py:Mine-v0", "not its file"),
+        ("Zzz-v0", "MODULE:Name-v0"),
+    ],
+)
+def test_a_task_of_ones_own_that_is_named_wrongly(tmp_path, task, advice):
+    (tmp_path / "mine.py").touch()
+    assert advice in fault("train", task, cwd=tmp_path, PYTHONPATH="")
+
+
+def test_eval_asks_for_the_task_of_a_lone_learners_folder(tmp_path):
+    (tmp_path / "policy.safetensors").touch()
+    assert "give --task" in fault("eval", tmp_path)
 
 
 @pytest.mark.parametrize("command", ["train", "learner"])
@@ -70,3 +103,8 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "typer" in loaded and "Commands:" in output
     assert not loaded & {"numpy", "pydantic", "grpc", "fastapi", "torch", "gymnasium"}
+
+
+def test_version_is_that_of_the_package():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert run("--version") == f"autoeg {project['version']}\n"

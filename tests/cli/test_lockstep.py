@@ -1,5 +1,7 @@
 import json
+import shlex
 import shutil
+import signal
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -9,7 +11,7 @@ from autoeg import Conflict, InvalidInput
 from autoeg_cli.training.episodes import read_rows
 from autoeg_cli.training.folder import RunFolder
 from autoeg_cli.training.run import train
-from tests.support.commands import TINY, TINY_FLAGS, run
+from tests.support.commands import TINY, TINY_FLAGS, episodes_of, run, started
 
 RUN = {**TINY, "task": "Pendulum-v1", "lockstep": True, "steps": 2400}
 
@@ -111,6 +113,19 @@ def test_more_steps_extend_a_run_and_mend_a_torn_episode_file(finished, cut):
     assert (summary.steps, summary.updates) == (2600, 550)
     assert read_rows(path)[:-1] == before
     assert read_rows(path)[-1].step == 2600
+
+
+def test_the_command_that_ctrl_c_prints_resumes_the_run(tmp_path):
+    out = tmp_path / "my run"
+    flags = "--lockstep", "--recipe=td3", "--seed=3", "--steps=1e9", "--out", out, *TINY_FLAGS
+    with started("train", "Pendulum-v1", *flags) as command:
+        command.until(lambda: episodes_of(out))
+        command.process.send_signal(signal.SIGINT)
+        advice = command.wait(130).rpartition("To resume, run: autoeg ")[2]
+    steps = 200 * (len(episodes_of(out)) + 2)
+    said = run(*shlex.split(advice), "--steps", steps)
+    assert "Resuming Pendulum-v1 (recipe td3, seed 3) at step" in said
+    assert RunFolder(out).summary().steps == steps
 
 
 @pytest.mark.parametrize(

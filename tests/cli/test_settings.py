@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from scripts import settings_reference
 
@@ -152,3 +154,10 @@ def test_the_reference_describes_every_setting_as_it_is_today():
     assert settings_reference.PAGE.read_text(encoding="utf-8") == settings_reference.current_page(), (
         "run make docs"
     )
+
+
+def test_a_tilde_is_the_home_folder_where_no_shell_has_expanded_it(file_of, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    file_of('out = "~/runs/a"')
+    assert load({"config": Path("~/run.toml")}).out == tmp_path / "runs/a"
+    assert load({"out": Path("~/b")}).out == load(AUTOEG_OUT="~/b").out == tmp_path / "b"

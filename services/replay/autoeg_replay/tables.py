@@ -85,7 +85,10 @@ class Tables:
             if name in self._refused:
                 raise type(self._refused[name])(*self._refused[name].args)
             check_name("the table name", name)
-            raise NotFound("it was deleted" if table_id else "there is none. Give its spaces to create it.")
+            if table_id:
+                raise NotFound("it was deleted")
+            others = f"Replay has {', '.join(names):.200}. " if (names := self.names()) else ""
+            raise NotFound(f"there is none. {others}Give its spaces to create it.")
         if table_id and table_id != table.spec.table.id:
             raise NotFound("it was deleted, and another table has its name now. Open it again.")
         return table

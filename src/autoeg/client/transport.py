@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,7 +55,8 @@ class Transport(Protocol):
 
 class GrpcTransport:
     def __init__(self, address: str, token: str | None, tls_ca: str | Path | None) -> None:
-        if not address or "://" in address:
+        # Without a port, gRPC would call 443.
+        if not re.fullmatch(r"[^/]+:[0-9]+", address):
             raise errors.InvalidInput(f"the address is {address!r}: write HOST:PORT, with replay's gRPC port")
         heap.reuse_message_memory()
         self.address = address
@@ -107,6 +109,8 @@ class GrpcTransport:
             return errors.from_code(code, details)
         if error.code() == grpc.StatusCode.UNIMPLEMENTED:
             return errors.Error(f"{self.address} is not an AutoEG replay service")
+        if "Connection refused" in details:
+            details = "connection refused. Is `autoeg serve` running, with this as its gRPC port?"
         return errors.Unavailable(f"cannot reach replay at {self.address}: {details}")
 
 

@@ -113,5 +113,5 @@ def data_extra() -> Iterator[None]:
         yield
     except ImportError as error:
         raise InvalidInput(
-            f"HDF5 and Minari need the [data] extra: pip install '.[data]' ({error})"
+            f'HDF5 and Minari need the [data] extra ({error}). Run: pip install "autoeg[data]"'
         ) from None

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import io
 import warnings
+from importlib.machinery import PathFinder
 from typing import Any
 
 import gymnasium
@@ -67,18 +68,29 @@ def _registered_name(task: str) -> str:
         try:
             importlib.import_module(module)
         except (ImportError, TypeError) as error:
-            raise InvalidInput(f'task "{task}": cannot import "{module}": {error}') from error
+            raise InvalidInput(
+                f'task "{task}": cannot import "{module}": {error}{_import_advice(module)}'
+            ) from error
     if name in gymnasium.registry:
         return name
     has_robotics = _register_robotics()
     if name in gymnasium.registry:
         return name
-    advice = (
-        f' Did you mean "{closest}"?' if (closest := _closest(name)) else " Try Hopper-v5 or Pendulum-v1."
-    )
+    advice = " Try Hopper-v5 or Pendulum-v1, or MODULE:Name-v0 for a task that your own module registers."
+    if closest := _closest(name):
+        advice = f' Did you mean "{task.removesuffix(name)}{closest}"?'
     if not has_robotics:
         advice += f" The robotics tasks need: {_INSTALL}"
     raise InvalidInput(f'there is no task "{task}".{advice}')
+
+
+def _import_advice(module: str) -> str:
+    if module.endswith(".py") or "/" in module:
+        return '. Name the module, not its file, as in "my_task:Name-v0".'
+    top = module.partition(".")[0]
+    if top and importlib.util.find_spec(top) is None and PathFinder.find_spec(top, ["."]):
+        return ". It is in this folder, so put PYTHONPATH=. before the command."
+    return ""
 
 
 def _register_robotics() -> bool:

@@ -30,13 +30,15 @@ def evaluate(
     from autoeg_cli.settings.load import resolve
     from autoeg_cli.settings.sources import from_assignments
     from autoeg_cli.training.folder import RunFolder
-    from autoeg_learner import evaluation
+    from autoeg_learner import evaluation, records
 
     changes = from_assignments(options or ())
     if others := [key for key in changes if not key.startswith(TASK_OPTION)]:
         raise InvalidInput(
             f"--set: {others[0]} has no effect on an evaluation, which takes only task_options"
         )
+    if not task and (folder / records.POLICY).is_file() and not RunFolder(folder).saved():
+        raise InvalidInput(f"{folder} holds a policy, but does not name its task: give --task")
     trained = envs.Task(id=task) if task else RunFolder(folder).settings().chosen_task()
     chosen = envs.Task(id=trained.id, options=trained.options | resolve(changes).task_options)
     policy = evaluation.saved_policy(folder)

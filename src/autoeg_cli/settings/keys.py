@@ -1,6 +1,7 @@
 """Settings as flat dotted keys, such as `learner.batch_size`: the form in which sources are merged."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -73,15 +74,22 @@ def interpret(key: str, value: Any) -> Any:
     kinds = _types(FIELDS[key].annotation)
     if isinstance(value, bool) and bool not in kinds:
         return str(value).lower()  # or pydantic would take true for the number 1
+    if isinstance(value, str) and value.lower() == NONE and type(None) in kinds and key != "token":
+        return None
+    if Path in kinds and isinstance(value, str | Path):
+        return in_home(value)
     if not isinstance(value, str):
         return value
-    if value.lower() == NONE and type(None) in kinds and key != "token":
-        return None
     if kinds & {tuple, list} and not value.startswith("["):
         return [part.strip() for part in value.split(",") if part.strip()]
-    if kinds & {str, Path, SecretStr} and not kinds & {tuple, list}:
+    if kinds & {str, SecretStr} and not kinds & {tuple, list}:
         return value
     return _parsed(value)
+
+
+def in_home(path: str | Path) -> Path:
+    """No shell expands the ~ in a file or in --out=~/run, which would make a folder named ~."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for ~no-such-user)
 
 
 def _parsed(text: str) -> Any:

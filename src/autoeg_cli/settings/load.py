@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from autoeg.errors import InvalidInput
 from autoeg_cli.flags import Flags
-from autoeg_cli.settings.keys import nest
+from autoeg_cli.settings.keys import in_home, nest
 from autoeg_cli.settings.model import Settings
 from autoeg_cli.settings.recipes import RECIPES
 from autoeg_cli.settings.sources import Source, from_assignments, from_file, from_values, from_variables
@@ -23,7 +23,7 @@ def gather(flags: Flags, environ: Mapping[str, str] = os.environ) -> Source:
     file = plain.pop("config", None) or environ.get("AUTOEG_CONFIG")
     assignments = plain.pop("set", ())
     return {
-        **(from_file(Path(file)) if file else {}),
+        **(from_file(in_home(file)) if file else {}),
         **from_variables(environ),
         **from_assignments(assignments),
         **from_values(plain, "the command line"),

@@ -1,5 +1,7 @@
 """Decide a run's settings, and find out before anything is written whether it can start."""
 
+from pathlib import Path
+
 from autoeg import journal
 from autoeg.errors import Conflict, InvalidInput
 from autoeg_cli.faults import require_train_extra
@@ -10,7 +12,7 @@ from autoeg_cli.settings.sources import Source, from_values
 from autoeg_cli.training.folder import RunFolder, defining
 
 _TRAIN_DEFAULTS = {"steps": 100_000, "port": 0, "http_port": 0, "tutor_port": 0}
-# A resume must name these again, so that a command for another run is never taken for this one.
+# A command that names a task gives these anew, so that it is never taken for another run's.
 _NEVER_INHERITED = ("task", "recipe", "seed")
 _FREE_TO_CHANGE = (
     "steps",
@@ -20,6 +22,13 @@ _FREE_TO_CHANGE = (
     "learner.precision",
     "learner.checkpoint_seconds",
 )
+
+
+def with_task_of_folder(given: Source) -> Source:
+    """`--out` with no task can only mean the run that is there."""
+    if "task" not in given and "out" in given and isinstance(out := given["out"].value, Path):
+        return RunFolder(out).saved() | given
+    return given
 
 
 def settings_for_new_run(given: Source) -> Settings:

@@ -1,5 +1,6 @@
 """One training run, from the user's settings to its summary."""
 
+import shlex
 from collections.abc import Mapping
 from threading import Event
 from typing import Any
@@ -7,7 +8,13 @@ from typing import Any
 from autoeg_cli.settings.sources import Source, from_values
 from autoeg_cli.training.display import Display
 from autoeg_cli.training.folder import RunFolder, Summary
-from autoeg_cli.training.plan import check_can_start, own_location, settings_for, settings_for_new_run
+from autoeg_cli.training.plan import (
+    check_can_start,
+    own_location,
+    settings_for,
+    settings_for_new_run,
+    with_task_of_folder,
+)
 
 
 def train(values: Mapping[str, Any], stop: Event | None = None) -> Summary | None:
@@ -17,6 +24,7 @@ def train(values: Mapping[str, Any], stop: Event | None = None) -> Summary | Non
 
 def train_run(given: Source, display: Display, stop: Event) -> Summary | None:
     """Start, resume or extend a run. None if `stop` ended it early."""
+    given = with_task_of_folder(given)
     settings = settings_for_new_run(given)
     check_can_start(settings)
     folder = RunFolder(settings.out) if settings.out else RunFolder.fresh(settings.required_task())
@@ -45,8 +53,15 @@ def train_run(given: Source, display: Display, stop: Event) -> Summary | None:
             folder.save_summary(summary)
             display.say(f"{_outcome(summary)} Learning curve: {folder.plot}")
         else:
-            display.say(f"Stopped. To resume, run the same command with --out {folder.path}")
+            display.say(f"Stopped. {_how_to_resume(folder, given)}")
         return summary
+
+
+def _how_to_resume(folder: RunFolder, given: Source) -> str:
+    command = f"autoeg train --out {shlex.quote(str(folder.path))}"
+    if not folder.saved():
+        return "The run had not begun."
+    return f"To resume, {'add the same --store to' if 'store' in given else 'run'}: {command}"
 
 
 def _outcome(summary: Summary) -> str:
