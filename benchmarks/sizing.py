@@ -20,7 +20,7 @@ import gymnasium
 import psutil
 
 import autoeg
-from autoeg_actor.service import _LONGEST_STRETCH
+from autoeg_actor.pace import LOOK_SECONDS
 from tests.support.commands import started
 from tests.support.redis_server import RedisServer
 
@@ -179,7 +179,7 @@ def print_fleets(costs: dict[str, Cost], calls: Calls, steps_per_actor: float) -
             name: rate * costs[name].cpu_seconds / 1e6 for name in ("replay", "redis", "grafter", "tutor")
         }
         # Actors ask every shard for its counts, and the first shard for each policy.
-        fixed = rate / _LONGEST_STRETCH * calls.stats + actors * calls.policy / POLICY_SECONDS
+        fixed = actors * (calls.stats / LOOK_SECONDS + calls.policy / POLICY_SECONDS)
         shards = max((cores["replay"] - fixed) / (LOAD - fixed), cores["grafter"] / LOAD)
         columns = " | ".join(f"{each:,.2f}" for each in (*cores.values(), fixed))
         print(f"| {actors:,} | {rate:,.0f} | {columns} | {math.ceil(shards) if fixed < LOAD else 'none'} |")

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 
@@ -83,3 +84,21 @@ def test_an_unusable_policy_ends_the_actor_with_its_cause(server, table, data, c
 def test_the_actor_and_evaluation_need_no_torch():
     code = "import sys; sys.modules['torch'] = None; import autoeg_actor.service, autoeg_learner.evaluation"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_fast_actor_seldom_asks_for_counts_yet_flushes_every_100_steps(server, table, monkeypatch):
+    monkeypatch.setattr("autoeg_actor.pace.LOOK_SECONDS", math.inf)
+    call, looks, sizes = server.service.call, [], []
+
+    def counted(method, request):
+        if method == "GetStats":
+            looks.append(request)
+        elif method == "Write":
+            sizes.append(sum(chunk.length for chunk in request.chunks))
+        return call(method, request)
+
+    monkeypatch.setattr(server.service, "call", counted)
+    with acting(server, 20_000, warmup_steps=10**6) as actor:
+        actor.result(120)
+    assert (sum(sizes), max(sizes)) == (20_000, 100)
+    assert len(looks) < 100

@@ -13,7 +13,7 @@ from contextlib import suppress
 import pytest
 
 import autoeg
-from autoeg_actor.service import _LONGEST_STRETCH
+from autoeg_actor.pace import FLUSH_STEPS
 from tests.faults.rig import SERVICES, TRAINED, Rig
 from tests.faults.scribes import Scribe, logged_steps, open_table, steps_of, stored_episodes, stored_steps
 
@@ -106,8 +106,8 @@ def check_actors(rig, table):
         taken = logged_steps(log)
         stored = [step for first, *_ in taken for step in episodes.pop(tuple(first), [])]
         assert stored == taken[: len(stored)]
-        # An actor waits for its acknowledgements before each stretch.
-        assert len(taken) - len(stored) <= (0 if log == rig.actor_logs[-1] else _LONGEST_STRETCH)
+        # An actor waits for its acknowledgements that often.
+        assert len(taken) - len(stored) <= (0 if log == rig.actor_logs[-1] else FLUSH_STEPS)
         total += len(stored)
     assert not episodes and total == table.stats().steps == table.stats().steps_written
     return total

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from autoeg.envs.goals import set_run_step
+from autoeg.envs.rewards import as_reward
 from autoeg.envs.spaces import ActionBounds
 from autoeg.policy import Array, Policy
 from autoeg_actor.exploration import Exploration
@@ -87,4 +88,4 @@ class Actor:
         # Some tasks rescale the array that they are given, in place.
         observation, reward, terminated, truncated, info = self._env.step(action.copy())
         self._run_step += 1
-        return _Step(action, float(reward), observation, bool(terminated), bool(truncated), info)
+        return _Step(action, as_reward(reward), observation, bool(terminated), bool(truncated), info)

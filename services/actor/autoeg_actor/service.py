@@ -15,15 +15,15 @@ from autoeg.envs.goals import HindsightSettings, table_arguments
 from autoeg.errors import JournalFull, Timeout, Unavailable
 from autoeg.serving import Listen, create_app, serve_http
 from autoeg_actor.actor import Actor
+from autoeg_actor.pace import FLUSH_STEPS, Pace
 from autoeg_actor.policy_feed import PolicyFeed
 from autoeg_actor.settings import ActorSettings
 
 if TYPE_CHECKING:
     from autoeg import Client, Table, Writer
 
-_LONGEST_STRETCH = 100  # Steps between looks at the table's count.
 _WRITE_SECONDS = 1.0  # A held-back write returns this often, to see whether it should stop.
-_FLUSH_SECONDS = 1.0  # Each stretch flushes anyway, and a slow task's many small messages cost replay dearly.
+_FLUSH_SECONDS = 1.0  # The actor also flushes by count, and a slow task's small messages cost replay dearly.
 _IDLE_SECONDS = 0.02
 
 
@@ -57,9 +57,10 @@ def run(
         actor = Actor(
             settings, env, writer, seed=[seed, secrets.randbits(64)], extras=arguments.get("extras") or ()
         )
+        pace = Pace()
         while not stop.is_set():
             try:
-                if not _act_for_a_stretch(settings, actor, opened, writer, feed, steps, stop, status):
+                if not _act_for_a_stretch(settings, actor, opened, writer, feed, pace, steps, stop, status):
                     break
             except (Timeout, Unavailable, JournalFull) as error:
                 status.problem = str(error)
@@ -83,14 +84,13 @@ def _act_for_a_stretch(
     table: Table,
     writer: Writer,
     feed: PolicyFeed,
+    pace: Pace,
     budget: int | None,
     stop: Event,
     status: _Status,
 ) -> bool:
     """Returns False once the budget is spent."""
-    # Steps bound for a shard that is down wait in the writer, while new episodes go to the others.
-    if not (writer.stuck and hasattr(table, "shards") and table.stats().shards_down):
-        writer.flush()
+    _flush(table, writer)
     stats = table.stats()
     if budget is not None and stats.steps_written >= budget:
         return False
@@ -114,8 +114,7 @@ def _act_for_a_stretch(
     ]
     if budget is not None:
         room.append(budget - stats.steps_written)
-    # Stretches shrink near a limit, so one actor meets it exactly and several pass it by a few steps.
-    for _ in range(min(max(min(room) // 8, 1), _LONGEST_STRETCH)):
+    for taken in pace.stretch(stats.steps_written, min(room)):
         if stop.is_set():
             break
         if newest := feed.newest():
@@ -123,5 +122,13 @@ def _act_for_a_stretch(
         if actor.step(warming_up):
             status.episodes.inc()
         status.steps.inc()
+        if taken % FLUSH_STEPS == 0:
+            _flush(table, writer)
     status.version.set(actor.policy_version or 0)
     return True
+
+
+def _flush(table: Table, writer: Writer) -> None:
+    # Steps bound for a shard that is down wait in the writer, while new episodes go to the others.
+    if not (writer.stuck and hasattr(table, "shards") and table.stats().shards_down):
+        writer.flush()
