@@ -1,6 +1,7 @@
 """Gymnasium wrappers that write every transition to a table."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any, overload
 
 import gymnasium
@@ -24,6 +25,13 @@ def _pick(space: Any, info: Any, row: int | None) -> Any:
         # "_key" marks the environments that gave "key".
         if key in info and (row is None or f"_{key}" not in info or info[f"_{key}"][row])
     }
+
+
+def _spare(action: Any) -> Any:
+    """Some tasks rescale the array that they are given, in place."""
+    if hasattr(action, "clone"):  # deepcopy refuses a tensor that is part of a graph.
+        return action.clone()
+    return action.copy() if isinstance(action, np.ndarray) else deepcopy(action)
 
 
 class _Tape:
@@ -84,7 +92,7 @@ class _RecordOne(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self.writer.make_room()
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = self.env.step(_spare(action))
         self._tape.step(0, action, (observation, reward, terminated, truncated), info)
         self._tape.report()
         return observation, reward, terminated, truncated, info
@@ -120,7 +128,7 @@ class _RecordMany(VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         self.writer.make_room()
-        result = observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        result = observations, rewards, terminations, truncations, infos = self.env.step(_spare(actions))
         chosen = gymnasium.vector.utils.iterate(self.action_space, actions)
         outcomes = zip(chosen, rewards.tolist(), terminations.tolist(), truncations.tolist(), strict=True)
         for lane, (action, *outcome) in enumerate(outcomes):

@@ -111,3 +111,20 @@ def test_a_missing_extra_and_a_wrong_task_are_named(client):
         autoeg.Record(gymnasium.make("CartPole-v1"), client.table("t")).reset()
     with pytest.raises(autoeg.InvalidInput, match="Gymnasium Env or VectorEnv, not str"):
         autoeg.Record("CartPole-v1", client.table("t"))
+
+
+class Rescaling(Counter):
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def step(self, action):
+        action *= 100
+        return super().step(action)
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_task_that_rescales_its_action_in_place_does_not_change_the_stored_one(client, vector):
+    table = client.table("t", NUMBER, Rescaling.action_space)
+    env = autoeg.Record(SyncVectorEnv([Rescaling]) if vector else Rescaling(), table)
+    env.reset()
+    env.step(np.full(env.action_space.shape, 0.5, np.float32))
+    assert table.sample(1).action.tolist() == [[0.5]]
