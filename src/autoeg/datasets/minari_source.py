@@ -65,7 +65,7 @@ class MinariSource(Source):
         kind = metadata.get("data_format", "hdf5")
         self._file = stack.enter_context(read_hdf5(folder / DATA_FILE)) if kind == "hdf5" else None
         # Before 0.5, Minari kept the metadata in the data file.
-        self._metadata = metadata = metadata or dict(self._file.attrs if self._file else {})
+        metadata = metadata or dict(self._file.attrs if self._file else {})
         if not {"total_steps", "total_episodes"} <= metadata.keys():
             raise InvalidInput(f"it has no {METADATA_FILE} that gives its total_steps and total_episodes")
         super().__init__(int(metadata["total_steps"]))
