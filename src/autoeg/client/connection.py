@@ -36,7 +36,7 @@ def connect(
     parts = address.split(",") if isinstance(address, str) else address
     if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
         raise InvalidInput(f'the address is {address!r:.200}: write "HOST:PORT", with replay\'s gRPC port')
-    addresses = [part.strip() for part in parts]
+    addresses = tuple(part.strip() for part in parts)
     if not 0 < len(addresses) <= MAX_SHARDS or len(set(addresses)) < len(addresses):
         raise InvalidInput(f"the address is {address!r:.200}: give 1 to {MAX_SHARDS} different addresses")
     transports = [GrpcTransport(one, token, tls_ca) for one in addresses]

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from multiprocessing.context import get_spawning_popen
 from numbers import Integral, Real
@@ -57,10 +59,6 @@ class Table:
             self._functions,
         )
 
-    def reopen(self) -> "Table":
-        """The same table on a new connection, as a forked process needs."""
-        return _reopen(self._connector(), self.name, self._functions)
-
     def _connector(self) -> "partial[Client]":
         if self._session.reconnect is None:
             raise Error(f"{self._what}: it lives inside this process, so no other can reach it")
@@ -90,6 +88,10 @@ class Table:
 
     def delete(self) -> None:
         self._session.call("DeleteTable", pb.DeleteTableRequest(table=self._ref))
+        with suppress(IndexError):
+            while writer := self._idle_writers.pop():
+                with suppress(Error):  # Steps that it still holds have no table to go to.
+                    writer.close()
 
     def writer(
         self, *, paced: bool = True, timeout: float | None = None, flush_seconds: float = FLUSH_SECONDS
@@ -116,7 +118,10 @@ class Table:
             writer.add_episode(observations, actions, rewards, terminated, **more)
             writer.flush()
         finally:
-            self._idle_writers.append(writer)
+            if writer.failed:
+                self._session.writers.discard(writer)
+            else:
+                self._idle_writers.append(writer)
 
     def upload(self) -> "Upload":
         """All-or-nothing writing, for imports."""
@@ -228,8 +233,16 @@ class Table:
         return Policy(policy.version, policy.data, policy.step) if policy.version else None
 
 
-def _reopen(connect: Callable[[], "Client"], name: str, functions: Hindsight | None) -> Table:
-    table = connect().table(name)
+@cache
+def _shared_client(
+    _process: int, connect: Callable[..., "Client"], *address: Any, **options: Any
+) -> "Client":
+    """Nobody can close a copy's client, and a pool's worker may be sent the table with every task."""
+    return connect(*address, **options)
+
+
+def _reopen(connect: "partial[Client]", name: str, functions: Hindsight | None) -> Table:
+    table = _shared_client(os.getpid(), connect.func, *connect.args, **connect.keywords).table(name)
     table._keep_functions(functions)
     return table
 

@@ -29,7 +29,9 @@ _FLAG = Field("terminated or truncated", (), np.dtype(bool), ())
 def _message_steps(schema: Schema, settings: TableSettings) -> int:
     # A step that opens a chunk brings two observations.
     worst_step = schema.step_bytes + schema.observation.nbytes
-    fitting = min(2 * MESSAGE_BYTES, settings.capacity_bytes or 2 * MESSAGE_BYTES) // worst_step
+    # Images mostly shrink to a quarter or less. Those that do not still fit in a request.
+    most = 2 * MESSAGE_BYTES * (4 if any(field.is_image for field in schema.fields) else 1)
+    fitting = min(most, settings.capacity_bytes or most) // worst_step
     return max(1, min(MESSAGE_STEPS, settings.capacity, fitting))
 
 
@@ -90,6 +92,11 @@ class Writer:
     def stuck(self) -> bool:
         """Whether replay is down or full, or holds this writer back."""
         return self._sender.obstacle is not None
+
+    @property
+    def failed(self) -> bool:
+        """Whether it is closed, or was refused for good. It then sends nothing more."""
+        return self._sender.failure is not None
 
     def is_open(self, lane: int = 0) -> bool:
         return lane in self._lanes

@@ -35,6 +35,10 @@ class ShardedWriter:
     def stuck(self) -> bool:
         return any(writer.stuck for writer in self._writers.values())
 
+    @property
+    def failed(self) -> bool:
+        return any(writer.failed for writer in self._writers.values())
+
     def is_open(self, lane: int = 0) -> bool:
         return self._lanes.get(lane, self._first).is_open(lane)
 
