@@ -12,6 +12,7 @@ import numpy as np
 
 from autoeg import envs
 from autoeg.envs.goals import set_run_step
+from autoeg.envs.rewards import as_reward
 from autoeg.errors import InvalidInput, NotFound
 from autoeg.policy import Policy
 from autoeg_learner import records
@@ -100,7 +101,7 @@ def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> _Pl
     total, shaped, length, ended = 0.0, 0.0, 0, False
     while not ended:
         observation, reward, terminated, truncated, info = env.step(policy.act(observation))
-        total += float(reward)
+        total += as_reward(reward)
         shaped += float(info.get("shaped_reward", 0))
         length += 1
         ended = terminated or truncated or length == limit

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
+from autoeg.envs.rewards import as_reward
 from autoeg.errors import InvalidInput
 
 _TRIAL_STEPS = 20
@@ -51,7 +52,7 @@ def extras_read(env: gymnasium.Env[Any, Any]) -> dict[str, Box]:
             for function in functions.values()
             for goal in (desired, achieved)
         ]
-        if not np.allclose(answers[0], float(reward), rtol=1e-4, atol=1e-5):
+        if not np.allclose(answers[0], as_reward(reward), rtol=1e-4, atol=1e-5):
             raise InvalidInput(f"its compute_reward gives {answers[0]} for a step that paid {reward}")
         if verdicts := read & _VERDICTS:
             raise InvalidInput(f'its reward reads info["{min(verdicts)}"], which holds only for the old goal')

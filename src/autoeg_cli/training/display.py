@@ -25,6 +25,7 @@ class Snapshot:
     recent_return: float | None
     epsilon: float | None
     grafts: int
+    running: bool
 
     def __str__(self) -> str:
         parts = [f"{self.steps:,}/{self.budget:,}", f"{self.steps_per_second:,.0f} steps/s"]
@@ -36,6 +37,8 @@ class Snapshot:
             parts.append(
                 f"{timedelta(seconds=round((self.budget - self.steps) / self.steps_per_second))} left"
             )
+        if self.running and self.steps >= self.budget:
+            parts.append("last updates and evaluation")
         return "  ".join(parts)
 
 

@@ -80,6 +80,7 @@ class Monitor:
                 recent_return=fmean(recent) if recent else None,
                 epsilon=stats.epsilon,
                 grafts=stats.grafts_made,
+                running=not last,
             )
         )
 
