@@ -58,3 +58,21 @@ def test_add_episode_works_again_after_replay_failed_once(server, monkeypatch):
             add_run(table, 0, 1)
         add_run(table, 10, 1)
         assert transitions(table) == [(10, 11)]
+
+
+def test_a_writer_delivers_its_steps_once_no_thread_can_start(server, monkeypatch):
+    """As while Python 3.12 ends."""
+    start = threading.Thread.start
+
+    def start_unless_writer(thread):
+        if threading.current_thread().name == "autoeg-writer":
+            raise RuntimeError("can't create new thread at interpreter shutdown")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_unless_writer)
+    with autoeg.connect(server.address) as client:
+        table = new_table(client)
+        with table.writer() as writer:
+            writer.reset(0)
+            writer.step(0, 0, 1)
+        assert [(e.length, e.truncated) for e in table.episodes(partial=True)] == [(1, True)]

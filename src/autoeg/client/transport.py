@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
@@ -81,6 +81,10 @@ class GrpcTransport:
             )
             for method in SERVICE.methods
         }
+        # On the wire, a unary call is a stream of one message.
+        self._methods["WriteOnce"] = self._channel.unary_unary(
+            f"/{SERVICE.full_name}/Write", _serialize, pb.WriteResponse.FromString
+        )
 
     def method(self, name: str) -> Any:
         if os.getpid() != self._process:
@@ -89,7 +93,7 @@ class GrpcTransport:
             )
         return self._methods[name]
 
-    def call(self, method: str, request: Any, timeout: float) -> Any:
+    def call(self, method: str, request: Any, timeout: float | None) -> Any:
         try:
             return self.method(method)(request, timeout=timeout, metadata=self.metadata)
         except grpc.RpcError as error:
@@ -123,6 +127,15 @@ def check_size(what: str, size: int, limit: int = MAX_REQUEST_BYTES) -> None:
         raise errors.InvalidInput(f"{what} takes {size:,} bytes, past the limit of {limit:,}")
 
 
+def _threads_can_start() -> bool:
+    """Python 3.12 starts none once a program ends. A new stream needs two, and gRPC hangs if it is denied."""
+    try:
+        threading.Thread(daemon=True).start()
+    except RuntimeError:
+        return False
+    return True
+
+
 class _GrpcWriteStream:
     """Reopens itself after an error. It has no deadline: keepalive notices a dead server."""
 
@@ -138,6 +151,8 @@ class _GrpcWriteStream:
             self.on_its_way.set()
 
     def send(self, request: pb.WriteRequest) -> pb.WriteResponse:
+        if self._open is None and not _threads_can_start():
+            return cast(pb.WriteResponse, self._transport.call("WriteOnce", request, None))
         write = self._transport.method("Write")
         try:
             stream = self._open
