@@ -15,7 +15,8 @@ MARKER = "<!-- `make docs` writes everything below from the settings model. -->\
 
 def current_page() -> str:
     defaults = values_of(Settings())
-    lines = ["", "## What each recipe changes", "", *_recipe_table(defaults)]
+    lines = ["", "## What each recipe changes", "", "An empty cell is as in `default`.", ""]
+    lines += _recipe_table(defaults)
     for section, keys in groupby(FIELDS, key=lambda key: key.rpartition(".")[0]):
         lines += ["", f"## `[{section}]`" if section else "## Top level", ""]
         lines += _table(

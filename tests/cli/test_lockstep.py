@@ -98,6 +98,12 @@ def test_eval_and_status_read_the_folder(original):
     assert "seed 0: finished\nsteps: 2,400 of 2,400" in run("status", original)
 
 
+def test_a_finished_runs_journal_can_be_served_and_exported(finished, tmp_path):
+    with started("replay", "--store", finished / "journal", "--port=0", "--http-port=0") as replay:
+        said = run("export", tmp_path / "steps.npz", "--replay", replay.address("replay"))
+    assert said.startswith("Exported 12 episodes (2,400 steps)")
+
+
 def test_a_finished_run_is_left_as_it_is(finished):
     before = contents(finished)
     assert train({**RUN, "out": finished}).steps == 2400

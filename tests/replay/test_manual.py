@@ -13,15 +13,16 @@ PAGE = "docs/client.md"
 TEXT = (ROOT / PAGE).read_text(encoding="utf-8")
 
 
-def test_the_examples_run(tmp_path):
+def test_the_examples_run_after_the_readmes(tmp_path):
     with started("serve", "--store", tmp_path, "--port=0", "--http-port=0", "--tutor-port=0") as serve:
         addresses = {
             "localhost:7400": serve.address("replay"),
             "http://localhost:7402": serve.address("tutor"),
         }
+        run_examples("README.md", addresses)
         found = run_examples(PAGE, addresses)
         with found["client"] as client:
-            assert client.tables() == ["pendulum", "queue", "ranked", "robot"]
+            assert client.tables() == ["pendulum", "queue", "ranked", "robot", "swings"]
             # Each of the vector's four copies spends one of its 250 calls on a reset.
             assert found["table"].stats().steps == 200 + 200 + 10 + 4 * 249 + 10
 

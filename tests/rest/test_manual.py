@@ -48,7 +48,7 @@ def test_each_example_answers_as_shown(replay, client, tmp_path):
 def test_the_table_that_it_creates_opens_with_pendulums_spaces(replay, client, tmp_path):
     curl(EXAMPLES[0][0], replay.url, "", tmp_path)
     with gymnasium.make("Pendulum-v1") as env:
-        assert client.table("pendulum", env.observation_space, env.action_space).settings.capacity == 50_000
+        assert client.table("scratch", env.observation_space, env.action_space).settings.capacity == 50_000
 
 
 def test_it_names_every_metric(http, client):
