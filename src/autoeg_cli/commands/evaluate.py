@@ -26,7 +26,7 @@ def evaluate(
     from autoeg import envs
     from autoeg.errors import InvalidInput
     from autoeg_cli.faults import require_train_extra
-    from autoeg_cli.settings.keys import TASK_OPTION
+    from autoeg_cli.settings.keys import TASK_OPTION, in_home
     from autoeg_cli.settings.load import resolve
     from autoeg_cli.settings.sources import from_assignments
     from autoeg_cli.training.folder import RunFolder
@@ -43,6 +43,7 @@ def evaluate(
     chosen = envs.Task(id=trained.id, options=trained.options | resolve(changes).task_options)
     policy = evaluation.saved_policy(folder)
     if video:
+        video = in_home(video)
         require_train_extra("av")
         from autoeg.envs.video import filming
     with filming(chosen, video) if video else envs.make(chosen) as env:

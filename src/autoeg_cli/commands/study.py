@@ -23,10 +23,11 @@ def study(
     import sys
 
     from autoeg.serving import stop_on_signals
+    from autoeg_cli.settings.keys import in_home
     from autoeg_cli.study.conduct import conduct
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    out = out or file.with_name(file.stem if file.suffix else f"{file.name}-study")
+    out = in_home(out) if out else file.with_name(file.stem if file.suffix else f"{file.name}-study")
     # An arm's name that the terminal cannot show must not end the study.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     stop = stop_on_signals()

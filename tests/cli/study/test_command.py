@@ -79,6 +79,12 @@ def test_the_results_alone_rebuild_the_report(finished, committed):
         assert (committed / "study" / name).read_bytes() == (finished / "study" / name).read_bytes()
 
 
+def test_a_tilde_in_out_is_the_home_folder(committed):
+    (committed / "study.toml").write_text(STUDY)
+    run("study", "study.toml", "--report-only", "--out=~/study", cwd=committed, HOME=committed)
+    assert (committed / "study" / "report.md").exists() and not (committed / "~").exists()
+
+
 def test_a_title_that_the_terminal_cannot_show_reaches_the_report(committed):
     (committed / "study.toml").write_text(f'title = "Zoë"\n{STUDY}', encoding="utf-8")
     assert "# Zo?" in run("study", committed / "study.toml", "--report-only", PYTHONIOENCODING="ascii")
