@@ -52,7 +52,7 @@ class Session:
         self.closed = threading.Event()
 
     def call(self, method: str, request: Any, deadline: float | None = None) -> Any:
-        """Calls until replay answers. Every call is safe to repeat."""
+        """Calls until replay answers, so a request whose answer was lost arrives twice."""
         deadline = deadline_after(self.timeout) if deadline is None else deadline
         while True:
             try:
