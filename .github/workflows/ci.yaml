@@ -16,11 +16,14 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    strategy:
+      matrix:
+        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       # scripts/fetch_tools.sh takes the tests' programs from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
       - name: Install torch without CUDA

@@ -126,19 +126,34 @@ class Tables:
             if name in self._refused:
                 self.store.claim(name).delete()
                 del self._refused[name]
-            else:
+                return
+            try:
                 self.get(name, table_id).delete()
+            except NotFound:
+                # A client that names the table by id may be repeating a call whose answer was lost.
+                if not table_id:
+                    raise
+            else:
                 del self._tables[name]
 
     def _tend(self) -> None:
         rounds = 0
+        waiting: dict[Table, threading.Thread] = {}
         while not self._closing.wait(UPKEEP_SECONDS):
             rounds += 1
             verify = rounds % _ROUNDS_PER_CHECK == 0 or self._store_problem is not None
             if verify:
                 self._check_store()
-            for table in self.all():
-                self._tend_table(table, verify)
+            waiting = {table: thread for table, thread in waiting.items() if thread.is_alive()}
+            for table in set(self.all()) - waiting.keys():
+                if table.committer.ordering.locked():
+                    # A long commit, such as an import's, must not delay the other tables' saves.
+                    waiting[table] = threading.Thread(
+                        target=self._tend_table, args=(table, verify), daemon=True
+                    )
+                    waiting[table].start()
+                else:
+                    self._tend_table(table, verify)
 
     def _check_store(self) -> None:
         try:
