@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -35,7 +36,7 @@ def beside(what: str, rate: float, peer: str, theirs: float | None, times: float
         return Row(what, f"{rate:,.0f}/s")
     ratio = rate / theirs
     return Row(
-        what, f"{rate:,.0f}/s", f"{peer}: {theirs:,.0f}/s", f"{ratio:.1f}x, for {times}x", ratio >= times
+        what, f"{rate:,.0f}/s", f"{peer}: {theirs:,.0f}/s", f"{ratio:.3g}x, for {times}x", ratio >= times
     )
 
 
@@ -65,10 +66,15 @@ def reload(replay: ours.Replay, steps: int) -> Row:
 def against_reverb(name: str, flags: argparse.Namespace) -> Iterator[Row]:
     work, theirs = WORK[name], {}
     steps = int(work.steps * flags.scale)
-    with ours.replay_on_redis() as replay:
-        idle, table = replay.memory(), replay.table(work, steps)
-        insert, sample = ours.insert(table, work, steps), ours.sample(table)
-        used = replay.memory_over(idle)
+    inserts = []
+    # A fill of the small table takes a second, which one slow sync can double.
+    for fills_left in reversed(range(5 if work is SMALL else 1)):
+        with ours.replay_on_redis() as replay:
+            idle, table = replay.memory(), replay.table(work, steps)
+            inserts.append(ours.insert(table, work, steps))
+            if not fills_left:
+                sample, used = ours.sample(table), replay.memory_over(idle)
+    insert = statistics.median(inserts)
     if flags.reverb:
         command = [flags.reverb, "-m", "benchmarks.replay.reverb_peer", name, str(steps)]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -1,5 +1,6 @@
 """AutoEG's side: `autoeg replay` as a process, on a Redis that syncs every write, through the client."""
 
+import os
 import re
 import tempfile
 import time
@@ -54,6 +55,7 @@ class Replay:
 
 @contextmanager
 def replay_on_redis() -> Iterator[Replay]:
+    os.sync()  # Or the journal's first syncs wait for whatever was written before.
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
         replay = Replay(redis.url)
         try:
