@@ -17,6 +17,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from autoeg.agents.products import product
+
 _relu_backward = torch.ops.aten.threshold_backward.default
 _layer_norm_backward = torch.ops.aten.native_layer_norm_backward.default
 _LAYER_NORM_EPSILON = 1e-5
@@ -138,7 +140,7 @@ class Network:
             layer_inputs = values.to(self._dtype)
             if index == 0 and members > 1:
                 layer_inputs = layer_inputs.expand(members, -1, -1)
-            values = torch.baddbmm(bias, layer_inputs, transposed)
+            values = product(layer_inputs, transposed, bias)
             norm = None
             if index == 0 and self.architecture.layer_norm:
                 raw = values
@@ -158,7 +160,7 @@ class Network:
         torch.sum(output_gradient, 1, keepdim=True, out=output_layer.bias)
         gradients = self._layer_gradients(forward, output_gradient, down_to=0)
         for layer, hidden, gradient in zip(hidden_layers, forward.hidden, gradients, strict=True):
-            torch.bmm(gradient.mT, hidden.inputs, out=layer.weight)
+            product(gradient.mT, hidden.inputs, out=layer.weight)
             torch.sum(gradient, 1, keepdim=True, out=layer.bias)
         self._hidden_gradient.copy_(self._rounded_hidden_gradient)
 
@@ -166,9 +168,9 @@ class Network:
         """The loss's gradient with respect to the action. Leaves `gradient` alone."""
         index = self.architecture.action_layer
         gradient = self._layer_gradients(forward, output_gradient, down_to=index)[0]
-        return torch.bmm(
-            gradient.float(), forward.layers[index].weight[..., -self.architecture.actions :].float()
-        )
+        weight = forward.layers[index].transposed[:, -self.architecture.actions :]
+        # With so few outputs, the product is three times faster when each one's weights lie together.
+        return torch.bmm(gradient.float(), weight.float().contiguous().mT)
 
     def _layer_gradients(self, forward: Pass, output_gradient: Tensor, down_to: int) -> list[Tensor]:
         """The gradient at the linear part's output, for each hidden layer from `down_to` on."""
@@ -178,7 +180,7 @@ class Network:
             _, output_bits, norm = forward.hidden[index]
             weight = forward.layers[index + 1].weight
             # Behind a single output the product is an outer one, which broadcasting does faster.
-            gradient = gradient * weight if weight.shape[1] == 1 else torch.bmm(gradient, weight)
+            gradient = gradient * weight if weight.shape[1] == 1 else product(gradient, weight)
             gradient = gradient.to(self._dtype)
             if self.architecture.actions and index + 1 == self.architecture.action_layer:
                 gradient = gradient[..., : -self.architecture.actions]

@@ -21,6 +21,9 @@ VARIANTS = {
     "ddpg": PLAIN
     | {"critics": 1, "action_layer": 1, "policy_delay": 1, "target_noise": 0, "critic_weight_decay": 0.01},
     "layer norm": PLAIN | {"layer_norm": True, "hidden_sizes": (24, 16, 8), "critics": 3, "action_layer": 1},
+    "wide": PLAIN | {"hidden_sizes": (128, 136), "batch_size": 128},  # oneDNN's, on a CPU with AVX-512.
+    "wide, one critic": PLAIN
+    | {"hidden_sizes": (128, 136), "batch_size": 128, "critics": 1, "action_layer": 1},
     "goal": PLAIN
     | {
         "target_min": -0.5,
