@@ -8,6 +8,7 @@ import typer
 
 from autoeg_cli.commands import (
     actor,
+    audit,
     datasets,
     evaluate,
     grafter,
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(audit.audit)
 app.command()(study.study)
 app.command()(status.status)
 app.command("import")(datasets.import_)

@@ -95,9 +95,13 @@ def evaluate_run(folder: Path, task: envs.Task | str, episodes: int = 10, seed: 
         return evaluator.evaluate(policy, Trial(episodes, seed, *label))
 
 
+def step_limit(env: gymnasium.Env[Any, Any]) -> int:
+    return (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
+
+
 def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> _Played:
     observation, info = env.reset(seed=seed)
-    limit = (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
+    limit = step_limit(env)
     total, shaped, length, ended = 0.0, 0.0, 0, False
     while not ended:
         observation, reward, terminated, truncated, info = env.step(policy.act(observation))

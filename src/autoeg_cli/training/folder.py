@@ -60,6 +60,7 @@ class RunFolder:
         self.path = path
         self.episodes = path / "episodes.csv"
         self.plot = path / "learning-curve.png"
+        self.audit_plot = path / "audit.png"
         self.events = path / "tensorboard"
         self.logs = path / "logs"
         self.journal = path / "journal"

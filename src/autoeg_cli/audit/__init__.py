@@ -1,0 +1,1 @@
+"""`autoeg audit`: do grafts keep their promises?"""
