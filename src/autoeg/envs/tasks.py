@@ -71,6 +71,8 @@ def _registered_name(task: str) -> str:
             raise InvalidInput(
                 f'task "{task}": cannot import "{module}": {error}{_import_advice(module)}'
             ) from error
+    if "bulletenv" in name.lower():
+        _register_bullet(task)
     if name in gymnasium.registry:
         return name
     has_robotics = _register_robotics()
@@ -91,6 +93,13 @@ def _import_advice(module: str) -> str:
     if top and importlib.util.find_spec(top) is None and PathFinder.find_spec(top, ["."]):
         return ". It is in this folder, so put PYTHONPATH=. before the command."
     return ""
+
+
+def _register_bullet(task: str) -> None:
+    if importlib.util.find_spec("pybullet_envs_gymnasium"):
+        importlib.import_module("pybullet_envs_gymnasium")
+    elif task.rpartition(":")[2] not in gymnasium.registry:
+        raise InvalidInput(f'task "{task}" needs PyBullet. Run: pip install "autoeg[bullet]"')
 
 
 def _register_robotics() -> bool:

@@ -15,6 +15,7 @@ from autoeg import envs
         ("Walker2D-v5", 'Did you mean "Walker2d-v5"'),
         ("Pendulum-v0", 'Did you mean "Pendulum-v1"'),
         ("FetchRech-v4", 'Did you mean "FetchReach-v4"'),
+        ("Walker2dBulletEnv-v0", 'Did you mean "Walker2DBulletEnv-v0"'),
         ("", "Try Hopper-v5"),
         ("?!", "Try Hopper-v5"),
         ("Hopper-v2", "Hopper-v5"),
@@ -42,10 +43,12 @@ def test_robotics_tasks_register_quietly_and_only_when_asked_for():
     assert (result.stdout, result.stderr) == ("False False\nTrue\n", "")
 
 
-@pytest.mark.parametrize("task", ["Hopper-v5", "FetchReach-v4"])
-def test_a_missing_extra_is_named(task):
+@pytest.mark.parametrize(
+    ("task", "extra"), [("Hopper-v5", "train"), ("FetchReach-v4", "train"), ("HopperBulletEnv-v0", "bullet")]
+)
+def test_a_missing_extra_is_named(task, extra):
     result = python(
-        "import sys; sys.modules.update(mujoco=None, gymnasium_robotics=None);"
+        "import sys; sys.modules.update(mujoco=None, gymnasium_robotics=None, pybullet_envs_gymnasium=None);"
         f"from autoeg import envs; envs.make('{task}')"
     )
-    assert 'pip install "autoeg[train]"' in result.stderr.splitlines()[-1]
+    assert f'pip install "autoeg[{extra}]"' in result.stderr.splitlines()[-1]
