@@ -41,6 +41,10 @@ class GrafterSettings(BaseModel):
         le=1e6,
         description="What each seam after the first costs, as a share of the graft's return.",
     )
+    control: bool = Field(
+        False,
+        description="For studies: in place of each graft, add one of its sources as a whole real episode.",
+    )
 
 
 PAPER: dict[str, Any] = {

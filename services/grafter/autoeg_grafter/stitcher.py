@@ -61,6 +61,8 @@ class Stitcher:
         for _ in range(2, self._settings.max_segments):
             newest = self._lengthen(newest, epsilon, rng)
             found = best_grafts(found + newest, self._settings.theta)
+        if self._settings.control:
+            return [Graft((_whole_source(candidate, episode, rng),)) for candidate in found]
         return [Graft(candidate.segments, total_reward=candidate.total_reward) for candidate in found]
 
     def _random(self, episode: Episode) -> random.Random:
@@ -126,6 +128,13 @@ class Stitcher:
     def _tail(self, slot: int, seam_error: float) -> Segment:
         tails = self.library.tails
         return Segment(tails.episode.item(slot), tails.start.item(slot), tails.stop.item(slot), seam_error)
+
+
+def _whole_source(graft: Candidate, episode: Episode, rng: random.Random) -> Segment:
+    """The head's episode or the last tail's, each as often as it gives steps to the graft."""
+    head, tail = graft.segments[0], graft.segments[-1]
+    sources = Segment(episode.id, 0, episode.length), Segment(tail.episode, 0, tail.stop)
+    return rng.choices(sources, (head.stop, tail.stop - tail.start))[0]
 
 
 def _returns_from(episode: Episode) -> Floats:

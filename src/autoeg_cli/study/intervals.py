@@ -25,17 +25,23 @@ def mean_of(samples: ArrayLike) -> Estimate:
     return _estimate(values.mean(0), _resampled_means(values, np.random.default_rng(0)))
 
 
-def change_from(baseline: Sequence[float], samples: Sequence[float]) -> Estimate | None:
-    """The change in the mean, as a share of the baseline's size. None if the baseline's mean may be 0."""
+def change_from(*tasks: tuple[Sequence[float], Sequence[float]]) -> Estimate | None:
+    """The change in the mean, as a share of the baseline's size. None if a baseline's mean may be 0.
+
+    Each task gives (the baseline's samples, the arm's). Tasks weigh the same, and are resampled apart.
+    """
     rng = np.random.default_rng(0)
-    old, new = np.asarray(baseline, float), np.asarray(samples, float)
-    old_means, new_means = _resampled_means(old, rng), _resampled_means(new, rng)
-    if not (old.mean() and old_means.all()):
-        return None
-    change = (new.mean() - old.mean()) / abs(old.mean())
-    if min(len(old), len(new)) < 2:
-        return Estimate(change)
-    return _estimate(change, (new_means - old_means) / np.abs(old_means))
+    changes, resampled = [], []
+    for baseline, samples in tasks:
+        old, new = np.asarray(baseline, float), np.asarray(samples, float)
+        old_means, new_means = _resampled_means(old, rng), _resampled_means(new, rng)
+        if not (old.mean() and old_means.all()):
+            return None
+        changes.append((new.mean() - old.mean()) / abs(old.mean()))
+        resampled.append((new_means - old_means) / np.abs(old_means))
+    if any(len(samples) < 2 for task in tasks for samples in task):
+        return Estimate(np.mean(changes))
+    return _estimate(np.mean(changes), np.mean(resampled, 0))
 
 
 def _resampled_means(values: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:

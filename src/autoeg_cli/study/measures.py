@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from autoeg_cli.study.results import Result
 
 Arms = Mapping[str, list[Result]]
 Per = Literal["step", "episode"]
+_LATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ def measures_of(arms: Arms, baseline: str | None) -> list[Measure]:
         },
         "Final return": lambda result: result.final.mean_return,
         "Shaped return": lambda result: result.final.shaped_return,
+        "Policy quality": _policy_quality,
         "AUC per step": partial(_area, "step", common_length(arms, "step")),
         "AUC per episode": partial(_area, "episode", common_length(arms, "episode")),
     }
@@ -52,11 +54,41 @@ def measures_of(arms: Arms, baseline: str | None) -> list[Measure]:
         measures.append(Measure(name, "share" if name.startswith("Success") else "number", means))
         if name.startswith("AUC") and baseline in values and len(values) > 1:
             changes = {
-                arm: None if arm == baseline else change_from(values[baseline], samples)
+                arm: None if arm == baseline else change_from((values[baseline], samples))
                 for arm, samples in values.items()
             }
             measures.append(Measure(f"{name}, against {baseline}", "change", changes))
     return measures
+
+
+def pooled_changes(tasks: Mapping[str, Arms], baseline: str | None) -> list[Measure]:
+    """The mean of the tasks' changes in AUC, for the arms that every task has."""
+    first, *others = tasks.values()
+    shared = [arm for arm in first if all(arm in arms for arms in others)]
+    if not others or baseline is None or baseline not in shared or len(shared) < 2:
+        return []
+    measures = []
+    for per in get_args(Per):
+        areas = [_areas(arms, per) for arms in tasks.values()]
+        if all(areas):
+            changes = {
+                arm: change_from(*((task[baseline], task[arm]) for task in areas))
+                for arm in shared
+                if arm != baseline
+            }
+            measures.append(Measure(f"AUC per {per}, against {baseline}", "change", changes))
+    return measures
+
+
+def _areas(arms: Arms, per: Per) -> dict[str, list[float]]:
+    length = common_length(arms, per)
+    return {arm: [_area(per, length, each) or 0.0 for each in arms[arm]] for arm in arms if length}
+
+
+def _policy_quality(result: Result) -> float | None:
+    episodes = result.curve.length("episode")
+    edges = np.array([episodes * (1 - _LATE_SHARE), episodes])
+    return float(result.curve.mean_returns("episode", edges)[0]) if episodes else None
 
 
 def _area(per: Per, length: int, result: Result) -> float | None:

@@ -9,7 +9,7 @@ from autoeg_cli.study import report
 from autoeg_cli.study.conduct import finished_runs
 from autoeg_cli.study.grid import Run, Study, read_study
 from autoeg_cli.study.intervals import change_from, mean_of
-from autoeg_cli.study.measures import measures_of
+from autoeg_cli.study.measures import measures_of, pooled_changes
 from autoeg_cli.study.plot import curves_png
 from autoeg_cli.study.results import Curve, Result
 from autoeg_cli.training.episodes import Row
@@ -31,11 +31,36 @@ def test_areas_cover_what_every_run_has_and_changes_are_shares_of_the_baselines_
     means = {m.name: {arm: e and e.mean for arm, e in m.arms.items()} for m in measures_of(arms, "old")}
     assert means == {
         "Final return": {"old": 1, "new": 1},
+        "Policy quality": {"old": pytest.approx(-4), "new": pytest.approx(99)},
         "AUC per step": {"old": -5, "new": -1},
         "AUC per step, against old": {"old": None, "new": pytest.approx(0.8)},
         "AUC per episode": {"old": -6, "new": -2},
         "AUC per episode, against old": {"old": None, "new": pytest.approx(2 / 3)},
     }
+
+
+def test_pooling_weighs_tasks_alike_and_leaves_out_an_arm_that_a_task_lacks():
+    def arms(**returns):
+        return {arm: [result_of((each, 10)) for each in seeds] for arm, seeds in returns.items()}
+
+    tasks = {
+        "small": arms(old=[1, 1], new=[2, 2], odd=[9, 9]),
+        "large": arms(old=[-900] * 5, new=[-1080] * 5),
+    }
+    per_step, _ = pooled_changes(tasks, "old")
+    assert per_step.arms == {"new": pytest.approx((0.4, 0.4, 0.4))}
+    assert pooled_changes({"small": tasks["small"]}, "old") == pooled_changes(tasks, "odd") == []
+
+
+def test_a_pooled_interval_agrees_with_scipy():
+    rng = np.random.default_rng(0)
+    samples = [rng.normal(mean, mean / 4, 10) for mean in (10, 12, 500, 450)]
+
+    def pooled(a, b, c, d, axis):
+        return (b.mean(axis) / a.mean(axis) + d.mean(axis) / c.mean(axis)) / 2 - 1
+
+    expected = scipy.stats.bootstrap(samples, pooled, method="percentile", rng=rng).confidence_interval
+    assert change_from(samples[:2], samples[2:])[1:] == pytest.approx(expected, abs=0.01)
 
 
 def test_a_long_run_stays_small_and_keeps_its_area():
@@ -58,13 +83,13 @@ def test_intervals_agree_with_scipy():
     mean = scipy.stats.bootstrap([old], np.mean, **options)
     change = scipy.stats.bootstrap([old, new], lambda a, b, axis: 1 - b.mean(axis) / a.mean(axis), **options)
     assert mean_of(old)[1:] == pytest.approx(mean.confidence_interval, abs=0.06)
-    assert change_from(old, new)[1:] == pytest.approx(change.confidence_interval, abs=0.015)
+    assert change_from((old, new))[1:] == pytest.approx(change.confidence_interval, abs=0.015)
 
 
 def test_no_interval_is_made_up():
     assert mean_of([3.0]) == (3, None, None)
-    assert change_from([2.0], [3.0, 5.0]) == (1, None, None)
-    assert change_from([0.0, 0.0, 1.0], [3.0, 5.0]) is None
+    assert change_from(([2.0], [3.0, 5.0])) == (1, None, None)
+    assert change_from(([0.0, 0.0, 1.0], [3.0, 5.0])) is None
 
 
 def test_names_stay_text_and_a_run_without_episodes_is_reported():
