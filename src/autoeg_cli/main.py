@@ -1,5 +1,6 @@
 """The `autoeg` command. A new command is a module in `commands` and a line here."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -75,3 +76,5 @@ def main() -> None:
         if line is None:
             raise
         sys.exit(f"autoeg: {line}")
+    finally:
+        gc.freeze()  # Or the exit spends most of a second collecting torch's modules.

@@ -119,10 +119,17 @@ def run_service(name: str, settings: Settings, announce: Announce | None = None)
     _SERVICES[name](settings, stop, announce or print_addresses)
     finished = not stop.is_set()
     if finished and settings.linger:
-        from autoeg.serving.linger import linger
-
-        linger(name, settings, settings.health_port, stop)
+        _linger(name, settings, stop)
     return finished
+
+
+def _linger(name: str, settings: Settings, stop: Event) -> None:
+    """For an orchestrator that restarts whatever exits. Its metrics are gone, which tells alerts."""
+    from autoeg.serving.probes import serve_probes
+
+    logging.getLogger(__name__).info("finished, and idle until stopped")
+    with serve_probes(name, settings, settings.health_port, lambda: None):
+        stop.wait()
 
 
 def print_addresses(addresses: Mapping[str, str]) -> None:

@@ -13,7 +13,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from autoeg import envs
 from autoeg.envs.goals import HindsightSettings, table_arguments
 from autoeg.errors import JournalFull, Timeout, Unavailable
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.probes import serve_probes
 from autoeg_actor.actor import Actor
 from autoeg_actor.pace import FLUSH_STEPS, Pace
 from autoeg_actor.policy_feed import PolicyFeed
@@ -44,10 +45,7 @@ def run(
     """Act until the table has had `steps` steps from all its writers, or `stop` is set."""
     with ExitStack() as stack:
         status = _Status(table)
-        if http_port is not None:
-            listen = listen or Listen()
-            app = create_app("actor", listen, lambda: status.problem, status.registry)
-            stack.enter_context(serve_http(app, listen, http_port))
+        stack.enter_context(serve_probes("actor", listen, http_port, lambda: status.problem, status.registry))
         env = stack.enter_context(envs.make(task))
         arguments = table_arguments(env, hindsight or HindsightSettings())
         opened = client.table(table, **arguments, **table_settings)

@@ -9,7 +9,8 @@ from threading import Event
 from prometheus_client import CollectorRegistry
 
 import autoeg
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.probes import serve_probes
 from autoeg_grafter.grafter import Grafter
 from autoeg_grafter.metrics import GrafterMetrics
 from autoeg_grafter.settings import GrafterSettings
@@ -39,12 +40,9 @@ def run(
     metrics = GrafterMetrics()
     problem: str | None = f"has not reached replay at {replay} yet"
     with ExitStack() as stack:
-        if port is not None:
-            registry, listen = CollectorRegistry(), listen or Listen()
-            registry.register(metrics)
-            stack.enter_context(
-                serve_http(create_app("grafter", listen, lambda: problem, registry), listen, port)
-            )
+        registry = CollectorRegistry()
+        registry.register(metrics)
+        stack.enter_context(serve_probes("grafter", listen, port, lambda: problem, registry))
         client = stack.enter_context(
             autoeg.connect(replay, timeout=_REPLAY_TIMEOUT, token=token, tls_ca=tls_ca)
         )

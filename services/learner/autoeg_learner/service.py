@@ -11,7 +11,8 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from autoeg.envs import Task
 from autoeg.errors import NotFound, Timeout, Unavailable
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.probes import serve_probes
 from autoeg_learner.evaluator_process import EvaluatorProcess
 from autoeg_learner.lanes import BackgroundLane
 from autoeg_learner.learner import Lanes, Learner
@@ -43,10 +44,9 @@ def run(
     """Learn until the table has had `steps` steps and their updates are made, or `stop` is set."""
     with ExitStack() as stack:
         status = _Status(f'waiting for an actor to create the table "{table}"')
-        if http_port is not None:
-            listen = listen or Listen()
-            app = create_app("learner", listen, lambda: status.problem, status.registry)
-            stack.enter_context(serve_http(app, listen, http_port))
+        stack.enter_context(
+            serve_probes("learner", listen, http_port, lambda: status.problem, status.registry)
+        )
         evaluator = stack.enter_context(closing(EvaluatorProcess(task))) if task else None
         opened = _await_table(client, table, stop)
         if opened is None:
