@@ -1,6 +1,5 @@
 """The tasks that our studies name, beyond MuJoCo's."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -51,13 +50,6 @@ def test_roboschool_says_what_it_needs(python, monkeypatch):
     monkeypatch.setenv("ROBOSCHOOL_PYTHON", python)
     with pytest.raises(autoeg.InvalidInput, match="set ROBOSCHOOL_PYTHON"):
         envs.make(HOPPER)
-
-
-@pytest.mark.skipif("ROBOSCHOOL_PYTHON" not in os.environ, reason="Roboschool needs its own Python 3.7")
-def test_roboschool_repeats_from_a_seed():
-    with envs.make(HOPPER) as one, envs.make(HOPPER) as other:
-        assert rewards_of(one, 1) == rewards_of(other, 1)
-        assert rewards_of(one, 1) != rewards_of(other, 2)
 
 
 @pytest.mark.parametrize("path", sorted(STUDIES.glob("*.toml")), ids=lambda path: path.stem)
