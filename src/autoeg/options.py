@@ -173,6 +173,12 @@ class SampleOptions(Options):
     length: int | None = Field(None, ge=1, le=MAX_WINDOW, description="Sample sequences of this many steps.")
     whole_episodes: bool = Field(False, description="Sample whole, finished episodes.")
     stack: int | None = Field(None, ge=1, le=256, description="Stack this many observations, oldest first.")
+    prefer_new: float = Field(
+        0,
+        ge=0,
+        le=20,
+        description="uniform: a step's chance grows as its place, oldest first, to this power.",
+    )
     synthetic: bool | float = Field(
         False, description="The share of grafted rows; true for their natural share."
     )

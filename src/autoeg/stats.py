@@ -16,6 +16,7 @@ class Stats(BaseModel):
     bytes: int = Field(description="Step data stored, after compression.")
     capacity: int = Field(description="The most steps stored.")
     steps_written: int = Field(description="Steps ever written.")
+    steps_paced: int = Field(0, description="Those that came after `min_size`, and not from an import.")
     episodes_finished: int = Field(description="Episodes ever finished: the newest one's number.")
     oldest_episode: int = Field(description="No episode with a smaller id is still whole.")
     grafts_made: int = Field(description="Grafts ever added: the newest one's id.")

@@ -140,7 +140,7 @@ def test_the_command_that_ctrl_c_prints_resumes_the_run(tmp_path):
         ({"seed": 1}, "seed is 0, not 1"),
         ({"task": "MountainCarContinuous-v0"}, "task is 'Pendulum-v1'"),
         ({"recipe": "td3"}, "recipe is 'default', not 'td3'"),
-        ({"learner.gamma": 0.5}, "learner.gamma is 0.99, not 0.5"),
+        ({"learner.gamma": 0.5}, "learner.gamma is 0.995, not 0.5"),
         ({"store": ":memory:"}, "not in this store"),
     ],
 )

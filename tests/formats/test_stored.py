@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import safetensors.numpy
 
+from autoeg_cli.training.folder import RunFolder
 from autoeg_cli.training.run import train
 from tests.formats.stored import RUN, STEPS, actions_of, describe_store, describe_tutor
 from tests.support.commands import episodes_of
@@ -36,6 +37,11 @@ def test_a_runs_journals_and_policy(folder, expected):
     assert describe_store(folder / "run/journal") == expected["run"]
     assert describe_tutor(folder / "run/journal") == expected["tutor"]
     assert actions_of(folder / "run") == pytest.approx(expected["actions"], abs=1e-4)
+
+
+def test_a_run_keeps_its_learner_where_settings_were_added_since(folder):
+    learner = RunFolder(folder / "run").settings().learner
+    assert (learner.averaged_policy, learner.prefer_new, learner.gamma) == (False, 0, 0.99)
 
 
 def test_a_run_trains_on_from_its_checkpoint(folder, expected):

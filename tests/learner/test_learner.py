@@ -126,7 +126,7 @@ def test_each_graft_earns_the_papers_extra_update_once(client, tmp_path, recipe,
 
 def test_epsilon_keeps_loose_grafts_out_of_batches(client, tmp_path):
     table = slide_table(client, min_size=WARMUP)
-    learner = lockstep(table, tmp_path, 120)
+    learner = lockstep(table, tmp_path, 120, synthetic=0.25)
     graft_once(table, seam_error=0.5)
     for epsilon, rows in [(0.6, 8), (0.4, 0)]:
         learner.epsilon = epsilon
@@ -135,11 +135,20 @@ def test_epsilon_keeps_loose_grafts_out_of_batches(client, tmp_path):
 
 def test_each_batch_of_a_burst_has_its_own_rows_and_its_share_of_grafts(client, tmp_path):
     table = slide_table(client, min_size=WARMUP)
-    learner = lockstep(table, tmp_path, 120)
+    learner = lockstep(table, tmp_path, 120, synthetic=0.25)
     graft_once(table)
     batches = learner.sampling.draw_up_to(5)
     assert [(len(batch), batch.synthetic.sum()) for batch in batches] == [(32, 8)] * 5
     assert len({batch.id.tobytes() for batch in batches}) == 5
+
+
+@pytest.mark.parametrize(("paced", "newer_half"), [(True, 15 / 16), (False, 1 / 2)])
+def test_new_steps_are_preferred_unless_the_table_holds_an_import(client, tmp_path, paced, newer_half):
+    table = slide_table(client, min_size=WARMUP)
+    with table.writer(paced=paced) as writer:
+        writer.add_episode(np.zeros((1001, 1)), np.full((1000, 1), 12, np.float32), np.zeros(1000))
+    learner = Learner(LearnerSettings(batch_size=4000, prefer_new=3), table, folder=tmp_path)
+    assert (learner.sampling.draw().id >= 500).mean() == pytest.approx(newer_half, abs=0.03)
 
 
 def test_priorities_follow_the_errors(client, tmp_path):

@@ -56,6 +56,25 @@ def test_rare_sequences_are_drawn_by_their_first_steps(client, settings, masses)
     assert shares(table.sample_sequences(20_000, 3, seed=0).observation[:, 0]) == normalised([0, 10], masses)
 
 
+@pytest.mark.parametrize("eviction", ["oldest", "lowest_return"])
+def test_prefer_new_draws_steps_and_episodes_by_their_places(client, eviction):
+    table = new_table(client, capacity=4, eviction=eviction)
+    for value in range(-3, 4):
+        add(table, value, 1, priority=1, reward=value)
+    expected = normalised(range(4), np.diff(np.arange(5) ** 3))
+    assert shares(table.sample(20_000, prefer_new=2, seed=0).observation) == expected
+    episodes = table.sample_episodes(20_000, prefer_new=2, seed=0)
+    assert shares([episode.observation[0] for episode in episodes]) == expected
+
+
+@pytest.mark.parametrize("sampler", ["prioritized", "recency", "fifo"])
+def test_prefer_new_is_refused_where_the_sampler_decides(client, sampler):
+    table = new_table(client, sampler=sampler)
+    add(table, 0, 3, priority=1)
+    with pytest.raises(autoeg.InvalidInput, match=f'prefer_new needs sampler="uniform", not "{sampler}"'):
+        table.sample(1, prefer_new=1)
+
+
 def test_a_large_sum_tree_draws_by_mass(client):
     table = new_table(client, capacity=70_001, sampler="prioritized", alpha=1)
     priorities = np.zeros(70_001)

@@ -12,7 +12,7 @@ class ActorSettings(BaseModel):
 
     warmup_steps: int = Field(1000, ge=0, description="Steps of uniformly random actions, over all actors.")
     noise: Literal["gaussian", "ornstein-uhlenbeck"] = Field("gaussian", description="Kind of action noise.")
-    noise_scale: float = Field(0.2, ge=0, description="Deviation of the noise added at each step.")
+    noise_scale: float = Field(0.15, ge=0, description="Deviation of the noise added at each step.")
     noise_theta: float = Field(0.15, gt=0, le=1, description="Pull of Ornstein-Uhlenbeck noise towards zero.")
     random_action_share: float = Field(
         0.0, ge=0, le=1, description="Share of actions after the warm-up that are uniformly random."

@@ -37,6 +37,9 @@ class Sampling:
         self._grafts_seen = opening.grafts_made
         self.step = opening.steps_written
         self.epsilon: float | None = None
+        # A dataset's order says nothing of which steps matter. Shards may each round the warm-up up.
+        imported = opening.steps_written - opening.steps_paced > 2 * table.settings.min_size
+        self._prefer_new = settings.prefer_new if table.settings.sampler == "uniform" and not imported else 0
         self._tolerance: Schedule | None = None
         if task and table.settings.hindsight:
             self._judge_as(task, table.settings.hindsight)
@@ -55,6 +58,7 @@ class Sampling:
         return {
             "n_step": settings.n_step,
             "gamma": settings.gamma,
+            "prefer_new": self._prefer_new,
             "beta": settings.beta + (1 - settings.beta) * done,
             "synthetic": True if settings.synthetic == "natural" else settings.synthetic,
             "newest_grafts": settings.newest_grafts or None,

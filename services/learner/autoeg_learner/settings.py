@@ -12,18 +12,21 @@ class LearnerSettings(AgentSettings):
 
     updates_per_step: float = Field(1.0, gt=0, description="Updates for each step after the warm-up.")
     burst_steps: int = Field(
-        10, ge=1, le=1000, description="In lockstep: steps taken together, before their updates are made."
+        20, ge=1, le=1000, description="In lockstep: steps taken together, before their updates are made."
     )
-    gamma: float = Field(0.99, ge=0, le=1, description="Discount per step.")
-    n_step: int = Field(3, ge=1, description="Steps of real reward in each target.")
+    gamma: float = Field(0.995, ge=0, le=1, description="Discount per step.")
+    n_step: int = Field(2, ge=1, description="Steps of real reward in each target.")
+    prefer_new: float = Field(
+        3, ge=0, le=20, description="As in `table.sample`, on a uniform table that holds no imported dataset."
+    )
     beta: float = Field(
         0.4, ge=0, le=1, description="Importance exponent on a prioritized table. Rises to 1 over the run."
     )
     synthetic: Annotated[float, Field(ge=0, le=1)] | Literal["natural"] = Field(
-        0.25, description='Share of each batch drawn from grafts. "natural": their share of the table.'
+        0.1, description='Share of each batch drawn from grafts. "natural": their share of the table.'
     )
     newest_grafts: int = Field(50, ge=0, description="Draw from only this many of the newest grafts. 0: all.")
-    cross_seams: bool = Field(True, description="Let n-step windows run across a graft's seam.")
+    cross_seams: bool = Field(False, description="Let n-step windows run across a graft's seam.")
     filter_grafts: bool = Field(True, description="Skip grafts whose seam is looser than today's epsilon.")
     updates_per_graft: int = Field(0, ge=0, description="Extra updates for each new graft. The paper: 1.")
     publish_every: int = Field(100, ge=1, description="Updates between published policies.")
@@ -46,10 +49,12 @@ _PLAIN: dict[str, Any] = {
     "normalise_observations": False,
     "relative_goal": False,
     "saturation_penalty": 0.0,
+    "averaged_policy": False,
+    "gamma": 0.99,
     "n_step": 1,
+    "prefer_new": 0,
     "synthetic": 0.0,
     "newest_grafts": 0,
-    "cross_seams": False,
     "filter_grafts": False,
 }
 DDPG: dict[str, Any] = _PLAIN | {

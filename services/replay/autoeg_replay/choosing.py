@@ -23,9 +23,8 @@ def choose(contents: Contents, options: SampleOptions, batches: int, rng: Rng) -
         return _from_queue(contents, options, count)
     if options.whole_episodes:
         rows = contents.steps.whole_rows()
-        return _among(
-            contents, contents.steps.slots_of(rows, np.zeros_like(rows), np.ones_like(rows)), count, rng
-        )
+        slots = contents.steps.slots_of(rows, np.zeros_like(rows), np.ones_like(rows))
+        return _among(contents, options, slots, count, rng)
     positions = contents.grafts.positions(options) if options.synthetic else 0
     if not positions:
         return _real(contents, options, count, rng)
@@ -66,7 +65,7 @@ def _real(contents: Contents, options: SampleOptions, count: int, rng: Rng) -> A
     steps = contents.steps
     if not steps.count or (contents.masses and not contents.masses.total):
         return None
-    cursors = kernels.cursors_at(steps.places, _draw(contents, count, rng))
+    cursors = kernels.cursors_at(steps.places, _draw(contents, options, count, rng))
     if not options.length and not options.stack:
         return cursors
     # Drawing again is quick while most steps can start a sequence; otherwise list those that can.
@@ -74,15 +73,14 @@ def _real(contents: Contents, options: SampleOptions, count: int, rng: Rng) -> A
     for _ in range(8):
         if not len(missing):
             return cursors
-        more = kernels.cursors_at(steps.places, _draw(contents, 4 * len(missing) + 16, rng))
+        more = kernels.cursors_at(steps.places, _draw(contents, options, 4 * len(missing) + 16, rng))
         more = more[:, _can_start(contents, options, more)][:, : len(missing)]
         cursors[:, missing[: more.shape[1]]], missing = more, missing[more.shape[1] :]
     if len(missing):
         rows = np.flatnonzero(steps.episodes["id"])
         first, stop = _start_range(contents, options, rows)
-        rest = _among(
-            contents, np.sort(steps.slots_of(rows, first, np.maximum(stop - first, 0))), len(missing), rng
-        )
+        slots = np.sort(steps.slots_of(rows, first, np.maximum(stop - first, 0)))
+        rest = _among(contents, options, slots, len(missing), rng)
         if rest is None:
             return None
         cursors[:, missing] = rest
@@ -101,7 +99,7 @@ def _can_start(contents: Contents, options: SampleOptions, cursors: Array) -> Ar
     return able
 
 
-def _draw(contents: Contents, count: int, rng: Rng) -> Array:
+def _draw(contents: Contents, options: SampleOptions, count: int, rng: Rng) -> Array:
     """Slots, by the table's sampler."""
     stored = contents.steps.count
     if contents.masses:
@@ -110,12 +108,15 @@ def _draw(contents: Contents, count: int, rng: Rng) -> Array:
         decay = math.log(2) / contents.settings.half_life
         ages = (-np.log1p(rng.random(count) * math.expm1(-decay * stored)) / decay).astype(np.int64)
         ranks = np.maximum(stored - 1 - ages, 0)
+    elif options.prefer_new:
+        places = stored * rng.random(count) ** (1 / (1 + options.prefer_new))
+        ranks = np.minimum(places.astype(np.int64), stored - 1)
     else:
         ranks = rng.integers(stored, size=count)
     return contents.ledger.ids_by_rank(ranks) % contents.steps.slots
 
 
-def _among(contents: Contents, slots: Array, count: int, rng: Rng) -> Array | None:
+def _among(contents: Contents, options: SampleOptions, slots: Array, count: int, rng: Rng) -> Array | None:
     """Cursors to some of `slots`, by the table's sampler."""
     if not len(slots):
         return None
@@ -125,6 +126,9 @@ def _among(contents: Contents, slots: Array, count: int, rng: Rng) -> Array | No
     elif contents.settings.sampler == "recency":
         ranks = contents.ledger.ranks_of(contents.ids_of(slots))
         weights = np.exp2((ranks - ranks.max()) / contents.settings.half_life)
+    elif options.prefer_new:
+        ranks, power = contents.ledger.ranks_of(contents.ids_of(slots)), 1 + options.prefer_new
+        weights = (ranks + 1.0) ** power - ranks.astype(float) ** power
     if not weights.any():
         return None
     return kernels.cursors_at(contents.steps.places, rng.choice(slots, count, p=weights / weights.sum()))

@@ -41,6 +41,8 @@ def check(contents: Contents, options: SampleOptions, batches: int) -> None:
                 raise InvalidInput(
                     f'{name} does not go with sampler="{settings.sampler}", which removes what it gives'
                 )
+    if options.prefer_new and settings.sampler != "uniform":
+        raise InvalidInput(f'prefer_new needs sampler="uniform", not "{settings.sampler}"')
     if (options.rows if settings.is_queue else options.length or 1) > settings.capacity:
         raise InvalidInput(f"the request needs more steps at once than the capacity of {settings.capacity:,}")
     has_rule = settings.hindsight and settings.hindsight.tolerance is not None

@@ -75,6 +75,10 @@ class Agent:
         )
         self.target_actor = self.actor.copy()
         self.target_critics = self.critics.copy()
+        # The live policy swings from update to update. Its slow copy plays more steadily.
+        self._acting, self._bootstrapping = (
+            (self.target_actor, self.actor) if settings.averaged_policy else (self.actor, self.target_actor)
+        )
         self._actor_optimiser = Adam(self.actor, settings.actor_learning_rate)
         self._critic_optimiser = Adam(
             self.critics, settings.critic_learning_rate, settings.critic_weight_decay
@@ -108,7 +112,7 @@ class Agent:
     def _update_critics(self) -> None:
         """Descend each critic's weighted mean of (Q(s, a) - target) ** 2."""
         rows, settings = self._rows, self.settings
-        next_action = self.target_actor.forward(rows.next_observation).output.tanh_()
+        next_action = self._bootstrapping.forward(rows.next_observation).output.tanh_()
         if settings.target_noise:
             next_action.add_(rows.target_noise).clamp_(-1, 1)
         next_value = self.target_critics.forward(rows.next_observation, next_action).output.amin(
@@ -174,7 +178,7 @@ class Agent:
     def policy(self) -> Policy:
         """A snapshot of the current policy, which later updates leave alone."""
         if self._policy is None:
-            layers = layers_of(self.actor.parameters.to("cpu", copy=True), self.actor.architecture)
+            layers = layers_of(self._acting.parameters.to("cpu", copy=True), self.actor.architecture)
             arrays = tuple((layer.weight.numpy()[0], layer.bias.numpy()[0, 0]) for layer in layers)
             try:
                 self._policy = Policy(arrays, self._standardiser, self.bounds, self.layout.keys)

@@ -32,10 +32,14 @@ class AgentSettings(BaseModel):
     )
     motion_threshold: float = Field(0.0, ge=0, description="The distance beyond which it counts as moved.")
     batch_size: int = Field(128, ge=1, le=65_536, description="Rows per update.")
-    actor_learning_rate: float = Field(1e-3, gt=0, description="Adam's step size for the policy.")
+    actor_learning_rate: float = Field(1.5e-3, gt=0, description="Adam's step size for the policy.")
     critic_learning_rate: float = Field(1e-3, gt=0, description="Adam's step size for the critics.")
     critic_weight_decay: float = Field(0.0, ge=0, description="L2 penalty on the critics' parameters.")
-    tau: float = Field(0.02, gt=0, le=1, description="Share by which targets move at each policy update.")
+    tau: float = Field(0.03, gt=0, le=1, description="Share by which targets move at each policy update.")
+    averaged_policy: bool = Field(
+        True,
+        description="Actors use the policy's slow copy, and targets the live one. Off: the reverse.",
+    )
     policy_delay: int = Field(2, ge=1, description="Critic updates per policy and target update.")
     target_noise: float = Field(0.2, ge=0, description="Deviation of the target action's noise, in [-1, 1].")
     target_noise_clip: float = Field(0.5, ge=0, description="Bound on the target action's noise.")

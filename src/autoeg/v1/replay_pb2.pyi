@@ -170,7 +170,7 @@ class WriteResponse(_message.Message):
     def __init__(self, durable: bool = ..., window: _Optional[int] = ...) -> None: ...
 
 class SampleOptions(_message.Message):
-    __slots__ = ("batch_size", "n_step", "gamma", "seed", "length", "whole_episodes", "stack", "synthetic_share", "natural_share", "epsilon", "newest_grafts", "cross_seams", "paced", "tolerance", "relabel", "unjudged", "step_rewards")
+    __slots__ = ("batch_size", "n_step", "gamma", "seed", "length", "whole_episodes", "stack", "synthetic_share", "natural_share", "epsilon", "newest_grafts", "cross_seams", "paced", "tolerance", "relabel", "unjudged", "step_rewards", "prefer_new")
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_STEP_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
@@ -188,6 +188,7 @@ class SampleOptions(_message.Message):
     RELABEL_FIELD_NUMBER: _ClassVar[int]
     UNJUDGED_FIELD_NUMBER: _ClassVar[int]
     STEP_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    PREFER_NEW_FIELD_NUMBER: _ClassVar[int]
     batch_size: int
     n_step: int
     gamma: float
@@ -205,7 +206,8 @@ class SampleOptions(_message.Message):
     relabel: bool
     unjudged: bool
     step_rewards: bool
-    def __init__(self, batch_size: _Optional[int] = ..., n_step: _Optional[int] = ..., gamma: _Optional[float] = ..., seed: _Optional[int] = ..., length: _Optional[int] = ..., whole_episodes: bool = ..., stack: _Optional[int] = ..., synthetic_share: _Optional[float] = ..., natural_share: bool = ..., epsilon: _Optional[float] = ..., newest_grafts: _Optional[int] = ..., cross_seams: bool = ..., paced: bool = ..., tolerance: _Optional[float] = ..., relabel: bool = ..., unjudged: bool = ..., step_rewards: bool = ...) -> None: ...
+    prefer_new: float
+    def __init__(self, batch_size: _Optional[int] = ..., n_step: _Optional[int] = ..., gamma: _Optional[float] = ..., seed: _Optional[int] = ..., length: _Optional[int] = ..., whole_episodes: bool = ..., stack: _Optional[int] = ..., synthetic_share: _Optional[float] = ..., natural_share: bool = ..., epsilon: _Optional[float] = ..., newest_grafts: _Optional[int] = ..., cross_seams: bool = ..., paced: bool = ..., tolerance: _Optional[float] = ..., relabel: bool = ..., unjudged: bool = ..., step_rewards: bool = ..., prefer_new: _Optional[float] = ...) -> None: ...
 
 class SampleRequest(_message.Message):
     __slots__ = ("table", "options", "batches", "client", "wait_seconds", "priorities", "reader", "sequence")

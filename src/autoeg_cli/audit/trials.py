@@ -58,14 +58,15 @@ def audit(settings: Settings, policy: Policy, episodes: int, seed: int) -> list[
     )
     # A graft can be longer than any real episode.
     with envs.make(task, max_episode_steps=-1) as env:
-        return [try_graft(env, graft, played, settings.learner.n_step) for graft in grafts]
+        trials = [try_graft(env, graft, played, settings.learner.n_step) for graft in grafts]
+    return trials
 
 
 def _explore(env: Env, policy: Policy, exploration: Exploration, seed: int) -> Episode:
     layout, limit = ObservationLayout.of(env.observation_space), step_limit(env)
     observation, _ = env.reset(seed=seed)
     exploration.start_episode()
-    states, actions, rewards = [layout.flatten(observation, 1).copy()], [], []
+    states, actions, rewards = [layout.flatten(observation, 1).copy()], [], list[float]()
     terminated = truncated = False
     while not (terminated or truncated or len(rewards) == limit):
         actions.append(policy.bounds.from_unit(exploration.around(policy.unit_action(observation))))

@@ -22,13 +22,18 @@ RECIPES: Mapping[str, Mapping[str, Any]] = {
 }
 # The recipe `default` on a goal task. goal_traits.py adds what follows from its time limit and its reward.
 GOAL_TASK: Mapping[str, Any] = {
-    "actor": {"random_action_share": 0.2},
+    "actor": {"noise_scale": 0.2, "random_action_share": 0.2},
     "learner": {
         "hidden_sizes": (256, 256),
         "critics": 1,
         "batch_size": 256,
         "updates_per_step": 0.5,
+        "burst_steps": 10,
+        "actor_learning_rate": 1e-3,
+        "tau": 0.02,
+        "averaged_policy": False,
         "n_step": 4,
+        "prefer_new": 0,
     },
     "table": _NO_GRAFTS,
     "hindsight": {**_HINDSIGHT, "k": 2},

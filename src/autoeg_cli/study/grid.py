@@ -20,12 +20,14 @@ MAX_RUNS = 10_000
 _TOP_LEVEL = ("recipe", "steps")
 
 Tables = dict[str, dict[str, Any]]
+Seeds = Annotated[list[Annotated[StrictInt, Field(ge=0, lt=2**32)]], Field(min_length=1)]
 
 
 class StudyFile(Options):
     title: str | None = None
     tasks: list[str] = Field(min_length=1)
-    seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**32)]] = Field(min_length=1)
+    seeds: Seeds
+    task_seeds: dict[str, Seeds] = Field(default_factory=dict)
     baseline: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     task_settings: Tables = Field(default_factory=dict)
@@ -40,8 +42,12 @@ class StudyFile(Options):
             _check_distinct(kind, names)
         if self.baseline is not None and self.baseline not in self.arms:
             raise ValueError(f"baseline is {self.baseline!r}, but the arms are {list(self.arms)}")
-        if strays := set(self.task_settings) - set(self.tasks):
-            raise ValueError(f"task_settings names {min(strays)!r}, but the tasks are {self.tasks}")
+        for key, named in (("task_settings", self.task_settings), ("task_seeds", self.task_seeds)):
+            if strays := set(named) - set(self.tasks):
+                raise ValueError(f"{key} names {min(strays)!r}, but the tasks are {self.tasks}")
+        for task, seeds in self.task_seeds.items():
+            if others := set(seeds) - set(self.seeds):
+                raise ValueError(f"task_seeds gives {task!r} the seed {min(others)}, which is not in seeds")
         return self
 
 
@@ -87,7 +93,10 @@ def read_study(path: Path) -> Study:
     }
     cells = {(task, arm): _values(file, task, arm, path) for task in file.tasks for arm in file.arms}
     runs = [
-        Run(task, arm, seed, values, retests) for seed in file.seeds for (task, arm), values in cells.items()
+        Run(task, arm, seed, values, retests)
+        for seed in file.seeds
+        for (task, arm), values in cells.items()
+        if seed in file.task_seeds.get(task, file.seeds)
     ]
     return Study(file.title or path.stem, file.baseline, runs)
 

@@ -16,6 +16,7 @@ from tests.support.slide import batch_of, random_batch
 OBSERVATIONS, ACTIONS = Box(-np.inf, np.inf, (5,), np.float64), Box(-1, 1, (2,))
 SMALL = {"hidden_sizes": (24, 16), "batch_size": 32, "precision": "float32"}
 PLAIN = SMALL | {"normalise_observations": False, "layer_norm": False, "saturation_penalty": 0}
+PLAIN |= {"averaged_policy": False}
 VARIANTS = {
     "td3": PLAIN,
     "ddpg": PLAIN
@@ -24,6 +25,7 @@ VARIANTS = {
     "wide": PLAIN | {"hidden_sizes": (128, 136), "batch_size": 128},  # oneDNN's, on a CPU with AVX-512.
     "wide, one critic": PLAIN
     | {"hidden_sizes": (128, 136), "batch_size": 128, "critics": 1, "action_layer": 1},
+    "averaged policy": PLAIN | {"averaged_policy": True},
     "goal": PLAIN
     | {
         "target_min": -0.5,
@@ -81,7 +83,8 @@ class Textbook:
             for name in ("observation", "action", "reward", "discount", "next_observation", "weight")
         )
         noise = torch.from_numpy(rng.standard_normal(action.shape, np.float32)) * settings.target_noise
-        next_action = (self.act(self.target_actor, after).tanh() + noise.clamp(-0.5, 0.5)).clamp(-1, 1)
+        bootstrapping = self.actor.detach() if settings.averaged_policy else self.target_actor
+        next_action = (self.act(bootstrapping, after).tanh() + noise.clamp(-0.5, 0.5)).clamp(-1, 1)
         next_values = [self.value(self.target_critics, member, after, next_action) for member in members]
         target = reward + discount * torch.stack(next_values).min(0).values
         if settings.target_min is not None:
@@ -189,8 +192,9 @@ def test_the_policy_and_the_targets_wait_for_the_delay():
     assert changed == [[True, False, False, False]] * 2 + [[True] * 4]
 
 
-def test_the_numpy_policy_agrees_with_the_torch_network():
-    agent, rng = make(**SMALL), np.random.default_rng(0)
+@pytest.mark.parametrize(("averaged", "network"), [(True, "target_actor"), (False, "actor")])
+def test_the_numpy_policy_agrees_with_the_torch_network(averaged, network):
+    agent, rng = make(**SMALL, averaged_policy=averaged), np.random.default_rng(0)
     for _ in range(20):
         batch = random_batch(rng, 32, 5, 2)
         batch.observation = 1e9 + batch.observation * [1, 10, 0.1, 0, 3]  # float32 would round these to 64s.
@@ -200,7 +204,9 @@ def test_the_numpy_policy_agrees_with_the_torch_network():
     assert deviation == pytest.approx([1, 10, 0.1, 1e-3, 3], rel=0.15)
     batch.observation[0, 0] += 1000
     inputs = np.clip((batch.observation - arrays["observation.mean"]) / deviation, -5, 5)
-    expected = agent.actor.forward(torch.tensor(inputs[None], dtype=torch.float32, device=agent.device))
+    expected = getattr(agent, network).forward(
+        torch.tensor(inputs[None], dtype=torch.float32, device=agent.device)
+    )
     actions = np.array([agent.policy().act(row) for row in batch.observation])
     assert actions == pytest.approx(expected.output.tanh().cpu().numpy()[0], abs=1e-5)
 

@@ -29,6 +29,11 @@ def test_an_arm_wins_over_a_task_over_the_shared_settings(tmp_path):
     ]
 
 
+def test_a_task_can_take_fewer_seeds(tmp_path):
+    study = study_of(tmp_path, f"{HEAD}task_seeds.B-v0 = [2]\n[arms.a]")
+    assert [(run.task, run.seed) for run in study.runs] == [("A-v0", 1), ("A-v0", 2), ("B-v0", 2)]
+
+
 def test_no_name_leaves_the_studys_folder(tmp_path):
     study = study_of(tmp_path, 'tasks = ["../../A"]\nseeds = [0]\n[arms.".."]\n[arms."/etc/x"]\n')
     assert [str(run.place) for run in study.runs] == ["a/-/seed-0", "a/etc-x/seed-0"]
@@ -46,6 +51,8 @@ def test_no_name_leaves_the_studys_folder(tmp_path):
         (f"{HEAD}[arms.a]\nlearner.tau = 2", "arm 'a': learner.tau = 2"),
         (f"{HEAD}[arms.a]\nseed = 2", "cannot set seed"),
         (f'{HEAD}[arms.a]\n[task_settings."C-v0"]', "the tasks are"),
+        (f"{HEAD}task_seeds.C-v0 = [1]\n[arms.a]", "task_seeds names 'C-v0'"),
+        (f"{HEAD}task_seeds.A-v0 = [3]\n[arms.a]", "the seed 3, which is not in seeds"),
         (f'{HEAD}[arms."a b"]\n[arms."A/B"]', "same name"),
         ('tasks = ["A"]\nseeds = [1, 1]\n[arms.a]', "2 seeds"),
         ('tasks = ["A"]\nseeds = 5\n[arms.a]', "seeds is 5: input should be a valid list"),
