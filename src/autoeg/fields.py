@@ -126,8 +126,7 @@ class Field:
 
     def _whole_number_encoder(self) -> Encoder:
         dtype, convert, pack = self.dtype, self.convert, struct.Struct(self.dtype.char).pack
-        widest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        low, high = map(int, self.bounds or widest)
+        low, high = map(int, self.bounds or widest_bounds(dtype))
 
         def encode(value: Any) -> bytes:
             number = value.item() if isinstance(value, _NUMPY_VALUES) and not value.ndim else value
@@ -136,3 +135,9 @@ class Field:
             return convert(value).tobytes()
 
         return encode
+
+
+def widest_bounds(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)

@@ -166,6 +166,10 @@ class Schema:
         if len({field.name for field in self.fields}) < len(self.fields):
             raise InvalidInput('two fields get the same name when their keys are joined with "/": rename one')
 
+    def row_bytes(self, stack: int | None) -> int:
+        """Of one sampled row: a step, with both of its observations."""
+        return self.step_bytes + (2 * (stack or 1) - 1) * self.observation.nbytes
+
     @classmethod
     def from_proto(cls, message: pb.Schema) -> Self:
         check_extent(message.observation, message.action, message.extras)

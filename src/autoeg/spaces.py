@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from autoeg.errors import InvalidInput
-from autoeg.fields import Array
+from autoeg.fields import Array, widest_bounds
 from autoeg.limits import MAX_FIELDS, MAX_KEY_LENGTH, MAX_NESTING, MAX_STEP_BYTES
 from autoeg.v1 import replay_pb2 as pb
 
@@ -122,8 +122,7 @@ def _leaf(message: pb.Space, dtype: Any, shape: tuple[int, ...]) -> spaces.Space
     if message.kind == "multi_binary":
         return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
     if message.kind == "box" and not message.low and not message.high:
-        widest = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind)
-        least, most = widest or (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        least, most = widest_bounds(dtype)
         return spaces.Box(least, most, shape, dtype)
     low, high = (
         np.full(shape, bound[0]) if bound.size == 1 else bound.reshape(shape).copy()

@@ -16,7 +16,9 @@ class Stats(BaseModel):
     bytes: int = Field(description="Step data stored, after compression.")
     capacity: int = Field(description="The most steps stored.")
     steps_written: int = Field(description="Steps ever written.")
-    steps_paced: int = Field(0, description="Those that came after `min_size`, and not from an import.")
+    steps_unpaced: int = Field(
+        0, description="Those from imports, and from other writers with `paced=False`."
+    )
     episodes_finished: int = Field(description="Episodes ever finished: the newest one's number.")
     oldest_episode: int = Field(description="No episode with a smaller id is still whole.")
     grafts_made: int = Field(description="Grafts ever added: the newest one's id.")

@@ -11,8 +11,10 @@ from prometheus_client import CollectorRegistry, Counter
 from pydantic import BaseModel, ValidationError
 
 from autoeg.errors import InvalidInput, NotFound, Unavailable
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.app import create_app
 from autoeg.serving.guard import MAX_BODY_BYTES
+from autoeg.serving.http import serve_http
 from tests.support.certificates import self_signed
 
 TOKEN = "open-sesame"

@@ -4,9 +4,11 @@ import pytest
 
 import autoeg
 from autoeg import Episode, Graft, Segment
-from autoeg_cli.audit.report import bands_of, table
-from autoeg_cli.audit.trials import Trial, try_graft
+from autoeg_cli.audit.report import table
+from autoeg_cli.audit.trials import Trial, audit, try_graft
+from autoeg_cli.training.folder import RunFolder
 from autoeg_cli.training.run import train
+from autoeg_learner.evaluation import saved_policy
 from tests.support.commands import TINY, run
 
 
@@ -52,21 +54,39 @@ def test_a_task_that_does_not_repeat_is_refused():
 
 def test_the_verdict_stops_at_the_first_band_that_misses():
     trials = [
-        Trial(error, 100, 100 + sign * miss, 100, 50)
+        Trial(error, 100 + sign, 100 + sign + sign * miss, 100, 50)
         for error, miss in ((0.0, 1), (0.15, 9), (0.25, 11), (0.4, 2))
         for sign in (1, -1) * 3
     ]
-    lines = table(bands_of([*trials, Trial(0.07, 1, 9, 1, 9)]), 3).splitlines()
+    lines = table([*trials, Trial(0.07, 1, 9, 1, 9)], 3).splitlines()
     assert lines[2:5] == [
         "| 0 to 0.05 | 6 | 1% | 50% |",
-        "| 0.05 to 0.1 | 1 | 800% | 800% |",
+        "| 0.05 to 0.1 | 1 (too few to judge) | 800% | 800% |",
         "| 0.1 to 0.2 | 6 | 9% | 50% |",
     ]
     assert lines[-2:] == [
         "Over the next 3 steps, the promise holds within 10% up to epsilon 0.2.",
-        "Over the whole tail, the promise holds within 10% at no epsilon tried.",
+        "Over the whole tail, the promise misses by over 10% even at epsilon 0.05.",
     ]
-    assert "too few grafts" in table(bands_of(trials[:2]), 3)
+    assert "too few grafts" in table(trials[:2], 3)
+    assert table([Trial(0.9, -2, -2, -9, -9)] * 9, 3).count("cannot judge a seam") == 2
+
+
+@pytest.mark.parametrize("task", ["HopperBulletEnv-v0", "SparseReacher-v0"])
+def test_other_tasks_give_real_grafts_even_in_a_control_run(task, tmp_path):
+    train(
+        {
+            **TINY,
+            "task": task,
+            "steps": 20,
+            "lockstep": True,
+            "grafter.control": True,
+            "table.grafting": True,
+            "out": tmp_path,
+        }
+    )
+    trials = audit(RunFolder(tmp_path).settings(), saved_policy(tmp_path), episodes=8, seed=0)
+    assert trials and all(trial.promised_tail for trial in trials)
 
 
 def test_the_command_audits_a_run(tmp_path):

@@ -172,3 +172,8 @@ def test_a_folder_from_a_later_release_is_refused(finished):
 def test_runs_started_in_the_same_second_get_their_own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len({RunFolder.fresh("Pendulum-v1").path for _ in range(3)}) == 3
+
+
+def test_a_control_without_grafting_is_refused(tmp_path):
+    with pytest.raises(InvalidInput, match="control needs table"):
+        train({"task": "Pendulum-v1", "recipe": "ddpg", "grafter.control": True, "out": tmp_path})

@@ -53,15 +53,17 @@ def test_quality_must_match_the_episodes_own_and_the_top_theta_stay(index):
     assert [g.total_reward for g in grafting.graft(episode(7, [0, 1, 30], [1, 8]), 0.01)] == [10, 9]
 
 
-def test_the_control_offers_whole_sources_as_often_as_they_give_steps():
+def test_the_control_offers_whole_sources_that_give_the_grafts_share_of_steps():
     chosen = []
-    for seed in range(200):
+    for seed in range(400):
         grafting = stitcher(seed=seed, control=True, index="binned")
-        grafting.extract(episode(1, [9, 1, 20, 21, 22], [0, 5, 5, 5]))
-        (graft,) = grafting.graft(episode(2, [0, 1, 30], [1, 1]), 0.01)
+        grafting.extract(episode(1, [9, 1.25, 20, 21, 22], [0, 5, 5, 5]))
+        (graft,) = grafting.graft(episode(2, [0, 1, 30], [1, 1]), 0.5)
         chosen += spans([graft])[0][0]
+        assert graft.segments[0].seam_error > 0
     assert set(chosen) == {(1, 0, 4), (2, 0, 2)}
-    assert chosen.count((1, 0, 4)) == pytest.approx(150, abs=20)  # The graft has 1 step of 2, and 3 of 1.
+    # The graft would have three steps of episode 1 for one of episode 2.
+    assert 4 * chosen.count((1, 0, 4)) / (2 * chosen.count((2, 0, 2))) == pytest.approx(3, rel=0.2)
 
 
 @both_indexes

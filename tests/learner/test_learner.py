@@ -1,16 +1,19 @@
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import autoeg
 from autoeg import Graft, Grafting, Segment, envs
+from autoeg.datasets import import_dataset
 from autoeg_actor.actor import Actor
 from autoeg_actor.settings import ActorSettings
 from autoeg_learner import records
 from autoeg_learner.evaluation import evaluate_run
 from autoeg_learner.learner import Learner
 from autoeg_learner.settings import DDPG, DDPG_WITH_GRAFTS, TD3, LearnerSettings
+from autoeg_learner.watch import Watch
 from tests.support.slide import GOAL_SLIDE, SLIDE, GoalSlide, slide_table
 
 SMALL = {"hidden_sizes": (32, 32), "batch_size": 32}
@@ -149,6 +152,26 @@ def test_new_steps_are_preferred_unless_the_table_holds_an_import(client, tmp_pa
         writer.add_episode(np.zeros((1001, 1)), np.full((1000, 1), 12, np.float32), np.zeros(1000))
     learner = Learner(LearnerSettings(batch_size=4000, prefer_new=3), table, folder=tmp_path)
     assert (learner.sampling.draw().id >= 500).mean() == pytest.approx(newer_half, abs=0.03)
+
+
+def test_an_import_during_the_run_ends_the_preference_for_new_steps(client, tmp_path):
+    table = slide_table(client, min_size=WARMUP)
+    sampling = lockstep(table, tmp_path, 120).sampling
+    with closing(Watch(table, None, sampling)) as watch:
+        watch.poll_table()
+        assert sampling.options()["prefer_new"] == 3
+        np.savez(
+            tmp_path / "old.npz",
+            observations=np.zeros((9, 1)),
+            next_observations=np.zeros((9, 1)),
+            actions=np.full((9, 1), 12.0),
+            rewards=np.zeros(9),
+            terminals=np.ones(9, bool),
+            timeouts=np.zeros(9, bool),
+        )
+        import_dataset(tmp_path / "old.npz", client, table.name)
+        assert watch.poll_table().steps_unpaced == 9
+    assert sampling.options()["prefer_new"] == 0
 
 
 def test_priorities_follow_the_errors(client, tmp_path):

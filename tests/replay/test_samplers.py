@@ -65,6 +65,9 @@ def test_prefer_new_draws_steps_and_episodes_by_their_places(client, eviction):
     assert shares(table.sample(20_000, prefer_new=2, seed=0).observation) == expected
     episodes = table.sample_episodes(20_000, prefer_new=2, seed=0)
     assert shares([episode.observation[0] for episode in episodes]) == expected
+    with table.batches(20_000, prefetch=0, prefer_new=9, seed=0) as stream:
+        stream.prefer_new = 2
+        assert shares(next(stream).observation) == expected
 
 
 @pytest.mark.parametrize("sampler", ["prioritized", "recency", "fifo"])

@@ -73,7 +73,6 @@ def test_a_writer_gives_each_shard_whole_episodes_in_turn(three, ends):
         for first in range(0, 60, 10):
             writer.reset(first)
             writer.step(0, 0, first + 1)
-            assert writer.is_open()
             writer.step(0, 0, first + 2, terminated=ends)
         assert len(set(table.sample(500, seed=0).observation)) == writer.acknowledged == 12
     assert steps_of(table) == [4, 4, 4]

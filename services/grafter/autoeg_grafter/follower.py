@@ -3,6 +3,7 @@
 from collections import deque
 
 from autoeg import Episode, Grafting, GraftReceipt, Stats, Table
+from autoeg.limits import MAX_SEGMENTS
 from autoeg.tutor import MAX_RETURN, Decision, Outcome, Report
 from autoeg_grafter.advice import Advice
 from autoeg_grafter.settings import GrafterSettings
@@ -10,8 +11,6 @@ from autoeg_grafter.states import StateReader
 from autoeg_grafter.stitcher import Stitcher
 
 PAGE_EPISODES = 1000
-# Replay takes no more in one request.
-PAGE_SEGMENTS = 100_000
 
 
 class Follower:
@@ -19,7 +18,7 @@ class Follower:
         self, settings: GrafterSettings, table: Table, stats: Stats, advice: Advice, seed: int, source: str
     ) -> None:
         self._table, self._advice, self._source, self._theta = table, advice, source, settings.theta
-        self._page_size = min(PAGE_EPISODES, PAGE_SEGMENTS // (settings.theta * settings.max_segments))
+        self._page_size = min(PAGE_EPISODES, MAX_SEGMENTS // (settings.theta * settings.max_segments))
         self.stitcher = Stitcher(settings, StateReader(table.observation_space), seed)
         # Every episode leaves at least one tail, so those before this are out of the library anyway.
         self.position = max(0, stats.graft_cursor - self.stitcher.library.capacity)

@@ -131,10 +131,15 @@ class Stitcher:
 
 
 def _whole_source(graft: Candidate, episode: Episode, rng: random.Random) -> Segment:
-    """The head's episode or the last tail's, each as often as it gives steps to the graft."""
+    """The head's episode or the last tail's, so that each is sampled as much as it would be in the graft.
+
+    It keeps the graft's seam error, so the learner's epsilon drops it when it would drop the graft.
+    """
     head, tail = graft.segments[0], graft.segments[-1]
-    sources = Segment(episode.id, 0, episode.length), Segment(tail.episode, 0, tail.stop)
-    return rng.choices(sources, (head.stop, tail.stop - tail.start))[0]
+    error = max(segment.seam_error for segment in graft.segments)
+    sources = Segment(episode.id, 0, episode.length, error), Segment(tail.episode, 0, tail.stop, error)
+    # Rows are drawn by step, so a longer source must be chosen less often.
+    return rng.choices(sources, (head.stop / episode.length, 1 - tail.start / tail.stop))[0]
 
 
 def _returns_from(episode: Episode) -> Floats:

@@ -16,6 +16,7 @@ import torch
 
 from autoeg.agents.agent import Agent
 from autoeg.envs import Task
+from autoeg.files import replace_file
 from autoeg.policy import Policy
 from autoeg_learner import checkpoint, records
 from autoeg_learner.evaluation import Evaluator, LocalEvaluator, Trial
@@ -203,7 +204,7 @@ class Learner:
 
         def write() -> None:
             for name, data in files.items():
-                records.replace_file(self._folder / name, data)
+                replace_file(self._folder / name, data)
 
         self._lanes.disk.submit(write)
         self._saved_at = time.monotonic()

@@ -2,12 +2,12 @@
 
 import csv
 import io
-import os
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from autoeg.errors import Error, InvalidInput
+from autoeg.errors import InvalidInput
+from autoeg.files import replace_file
 
 CHECKPOINT = "checkpoint.safetensors"
 POLICY = "policy.safetensors"
@@ -77,17 +77,3 @@ def add_evaluation(folder: Path, evaluation: Evaluation) -> None:
     writer.writeheader()
     writer.writerows(row.model_dump() for row in [*kept, evaluation])
     replace_file(folder / EVALUATIONS, text.getvalue().encode())
-
-
-def replace_file(path: Path, data: bytes, sync: bool = True) -> None:
-    """A reader, or a crash, finds the old file or the new one, and never a part."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from error

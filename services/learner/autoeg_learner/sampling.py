@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from autoeg.options import Hindsight
 
 _ROWS_PER_CALL = 4096
+_log = logging.getLogger(__name__)
 
 
 class Sampling:
@@ -37,12 +39,17 @@ class Sampling:
         self._grafts_seen = opening.grafts_made
         self.step = opening.steps_written
         self.epsilon: float | None = None
-        # A dataset's order says nothing of which steps matter. Shards may each round the warm-up up.
-        imported = opening.steps_written - opening.steps_paced > 2 * table.settings.min_size
-        self._prefer_new = settings.prefer_new if table.settings.sampler == "uniform" and not imported else 0
+        self._prefer_new = settings.prefer_new if table.settings.sampler == "uniform" else 0
+        self.notice_imports(opening)
         self._tolerance: Schedule | None = None
         if task and table.settings.hindsight:
             self._judge_as(task, table.settings.hindsight)
+
+    def notice_imports(self, stats: Stats) -> None:
+        """A dataset's order says nothing of which steps matter."""
+        if self._prefer_new and stats.steps_unpaced:
+            _log.info("the table holds imported steps, so rows are drawn evenly, whatever prefer_new is")
+            self._prefer_new = 0
 
     def _judge_as(self, task: envs.Task | str, hindsight: Hindsight) -> None:
         """Take from the task what a table cannot hold: its schedule, or its functions."""

@@ -131,7 +131,7 @@ def _learn(
             if (latest := watch.stats()) is not stats:
                 stats, options = latest, learner.sampling.options()
                 stream.epsilon, stream.beta = options["epsilon"], options["beta"]
-                stream.tolerance = options["tolerance"]
+                stream.tolerance, stream.prefer_new = options["tolerance"], options["prefer_new"]
             if not limited and nothing_due(stats):
                 return True
             learner.attend(stats.steps_written)

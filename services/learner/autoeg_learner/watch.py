@@ -43,6 +43,7 @@ class Watch:
     def poll_table(self) -> Stats:
         with self._polling_table:
             stats = self._table.stats()
+            self._sampling.notice_imports(stats)
             for _ in range(self._sampling.extra_updates_due(stats)):
                 self._extra_batches.put(self._sampling.draw(paced=False))
             self._stats = stats

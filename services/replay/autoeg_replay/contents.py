@@ -27,6 +27,7 @@ class Counts:
     steps_stored: int = 0
     steps_written: int = 0
     steps_paced: int = 0
+    steps_unpaced: int = 0
     episodes_started: int = 0
     episodes_finished: int = 0
     grafts_made: int = 0

@@ -29,7 +29,7 @@ def stats(contents: Contents, durable: bool) -> Stats:
         bytes=steps.nbytes,
         capacity=contents.settings.capacity,
         steps_written=counts.steps_written,
-        steps_paced=counts.steps_paced,
+        steps_unpaced=counts.steps_unpaced,
         episodes_finished=counts.episodes_finished,
         oldest_episode=steps.oldest_whole(counts.episodes_started + 1),
         grafts_made=counts.grafts_made,

@@ -57,8 +57,7 @@ def check(contents: Contents, options: SampleOptions, batches: int) -> None:
 
 
 def _check_size(contents: Contents, options: SampleOptions, rows: int) -> None:
-    schema = contents.schema
-    nbytes = rows * (schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes)
+    nbytes = rows * contents.schema.row_bytes(options.stack)
     nbytes *= options.n_step if options.UNJUDGED else 1
     if rows * options.n_step > MAX_SAMPLED_STEPS or nbytes > MAX_REPLY_BYTES:
         raise InvalidInput(

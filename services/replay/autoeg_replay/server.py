@@ -8,7 +8,9 @@ from prometheus_client import CollectorRegistry
 
 from autoeg import heap
 from autoeg.journal import open_store
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.app import create_app
+from autoeg.serving.http import serve_http
 from autoeg.tutor import Tutor
 from autoeg_replay import rest
 from autoeg_replay.dashboard import routes as dashboard

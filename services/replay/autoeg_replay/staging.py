@@ -91,6 +91,7 @@ class Staging:
         past_warm_up = max(0, counts.steps_written - self._contents.settings.min_size)
         paced = 0 if request.unpaced else min(write.steps, past_warm_up)
         counts.steps_paced += paced
+        counts.steps_unpaced += write.steps * request.unpaced
         self.counts = counts
         self._writers[request.writer] = WriterState(request.sequence, lanes, resumed=resumed)
         self._abandoned += abandoned

@@ -10,7 +10,9 @@ from prometheus_client.registry import Collector
 
 from autoeg.errors import Error
 from autoeg.journal import Store, open_store
-from autoeg.serving import Listen, create_app, serve_http
+from autoeg.serving import Listen
+from autoeg.serving.app import create_app
+from autoeg.serving.http import serve_http
 from autoeg_tutor.api import Changes, routes
 from autoeg_tutor.settings import TutorSettings
 from autoeg_tutor.tutors import Tutors

@@ -21,7 +21,7 @@ _IN_FLIGHT = 2
 
 
 class BatchStream:
-    """Yields batches for ever. `beta`, `epsilon` and `tolerance` may be set while it runs.
+    """Yields batches for ever. `beta`, `epsilon`, `prefer_new` and `tolerance` may be set while it runs.
 
     After a Timeout, next() can be called again.
     """
@@ -34,9 +34,10 @@ class BatchStream:
             raise InvalidInput(f"prefetch is {prefetch!r}: give a number of batches, or 0 for none")
         self.beta: float = options.beta
         self.epsilon: float | None = options.epsilon
+        self.prefer_new: float = options.prefer_new
         self.tolerance: float | None = options.tolerance
         self._reader, self._schema, self._options, self._timeout = reader, schema, options, timeout
-        row_bytes = schema.step_bytes + (2 * (options.stack or 1) - 1) * schema.observation.nbytes
+        row_bytes = schema.row_bytes(options.stack)
         self._in_flight = min(_IN_FLIGHT, prefetch)
         self._most = max(1, min(prefetch // (_IN_FLIGHT + 1), MESSAGE_BYTES // (options.rows * row_bytes)))
         self._pool = ThreadPoolExecutor(_IN_FLIGHT, "autoeg-prefetch")
@@ -116,7 +117,7 @@ class BatchStream:
             )
 
     def _next_options(self) -> SampleOptions:
-        changes = {"epsilon": self.epsilon, "tolerance": self.tolerance}
+        changes = {"epsilon": self.epsilon, "prefer_new": self.prefer_new, "tolerance": self.tolerance}
         if self._options.seed is not None:
             changes["seed"] = (self._options.seed + self._messages * 0x9E3779B97F4A7C15) % 2**64
         self._messages += 1

@@ -98,9 +98,6 @@ class Writer:
         """Whether it is closed, or was refused for good. It then sends nothing more."""
         return self._sender.failure is not None
 
-    def is_open(self, lane: int = 0) -> bool:
-        return lane in self._lanes
-
     def reset(self, observation: Any, policy_version: int | None = None, *, lane: int = 0) -> None:
         """Starts an episode. Each lane has one open episode; one left unfinished is kept, as truncated."""
         try:

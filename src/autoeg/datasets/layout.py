@@ -11,7 +11,7 @@ from google.protobuf import json_format
 from gymnasium import spaces
 
 from autoeg.errors import InvalidInput
-from autoeg.fields import Field
+from autoeg.fields import Field, widest_bounds
 from autoeg.schema import Schema, Space
 from autoeg.spaces import DTYPES
 from autoeg.v1 import replay_pb2 as pb
@@ -65,8 +65,7 @@ def infer_space(group: str, columns: Mapping[str, "Column"]) -> Space:
         column = columns[group]
         column.check_numbers()
         dtype = DTYPES[column.dtype.name]
-        widest = {"f": (-np.inf, np.inf), "b": (0, 1)}.get(dtype.kind)
-        low, high = widest or (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        low, high = widest_bounds(dtype)
         return spaces.Box(low, high, column.shape[1:], dtype.type)
     keys = {name.removeprefix(f"{group}/").partition("/")[0] for name in under(group, columns)}
     indices = [f"{INDEX}{index}" for index in range(len(keys))]

@@ -1,6 +1,7 @@
 """An audit's table, verdict and plot."""
 
 import io
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
@@ -34,7 +35,7 @@ def _misses(trials: Sequence[Trial]) -> tuple[float, float]:
     return window, tail
 
 
-def bands_of(trials: Sequence[Trial]) -> list[Band]:
+def _bands_of(trials: Sequence[Trial]) -> list[Band]:
     bands = []
     for low, high in pairwise((-1, *EPSILONS)):
         if inside := [trial for trial in trials if low < trial.seam_error <= high]:
@@ -42,24 +43,31 @@ def bands_of(trials: Sequence[Trial]) -> list[Band]:
     return bands
 
 
-def table(bands: Sequence[Band], window: int) -> str:
-    steps = f"next {window} step{'s' * (window != 1)}"
+def table(trials: Sequence[Trial], window: int) -> str:
+    bands, steps = _bands_of(trials), f"next {window} step{'s' * (window != 1)}"
     lines = [
         f"| Seam error | Grafts | Miss over the {steps} | Miss over the whole tail |",
         "| --- " * 4 + "|",
     ]
     for band in bands:
         misses = f"{band.window_miss:.0%} | {band.tail_miss:.0%}"
-        lines.append(f"| {band.low:g} to {band.high:g} | {band.grafts} | {misses} |")
+        grafts = f"{band.grafts}{' (too few to judge)' * (band.grafts < _FEWEST_GRAFTS)}"
+        lines.append(f"| {band.low:g} to {band.high:g} | {grafts} | {misses} |")
     if not (judged := [band for band in bands if band.grafts >= _FEWEST_GRAFTS]):
         return "\n".join([*lines, "", "These are too few grafts to judge by. Give more --episodes."])
     lines.append("")
-    for span, honest in (
-        (steps, list(takewhile(lambda band: band.window_miss <= _HONEST, judged))),
-        ("whole tail", list(takewhile(lambda band: band.tail_miss <= _HONEST, judged))),
+    for span, promises, misses_of_bands in (
+        (steps, [trial.promised_window for trial in trials], [band.window_miss for band in judged]),
+        ("whole tail", [trial.promised_tail for trial in trials], [band.tail_miss for band in judged]),
     ):
-        verdict = f"up to epsilon {honest[-1].high:g}" if honest else "at no epsilon tried"
-        lines.append(f"Over the {span}, the promise holds within {_HONEST:.0%} {verdict}.")
+        honest = len(list(takewhile(lambda miss: miss <= _HONEST, misses_of_bands)))
+        if not honest:
+            verdict = f"the promise misses by over {_HONEST:.0%} even at epsilon {judged[0].high:g}"
+        elif Counter(promises).most_common(1)[0][1] > len(promises) / 2:
+            verdict = "most grafts promise the same return, so these rewards cannot judge a seam"
+        else:
+            verdict = f"the promise holds within {_HONEST:.0%} up to epsilon {judged[honest - 1].high:g}"
+        lines.append(f"Over the {span}, {verdict}.")
     return "\n".join(lines)
 
 

@@ -5,15 +5,17 @@ state, hidden parts too, and works on any task that repeats.
 """
 
 from collections.abc import Iterator
+from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from autoeg import Episode, Graft, envs
 from autoeg.envs.rewards import as_reward
-from autoeg.envs.spaces import ObservationLayout
 from autoeg.errors import InvalidInput
 from autoeg.policy import Policy
 from autoeg_actor.exploration import Exploration
@@ -44,10 +46,13 @@ def audit(settings: Settings, policy: Policy, episodes: int, seed: int) -> list[
     exploration = Exploration(settings.actor, policy.bounds.size, np.random.default_rng(seed))
     with envs.make(task) as env:
         policy.check_fits(env.observation_space, env.action_space)
+        env.reset()  # PyBullet's first reset differs from all later ones.
         played = {each: _explore(env, policy, exploration, each) for each in ids}
-        size = ObservationLayout.of(env.observation_space).size
+        reader = StateReader(env.observation_space)
+    if obstacle := reader.obstacle():
+        raise InvalidInput(f'task "{task}" is not grafted: {obstacle}')
 
-    stitcher = Stitcher(settings.grafter, StateReader(gymnasium.spaces.Box(-np.inf, np.inf, (size,))), seed)
+    stitcher = Stitcher(settings.grafter.model_copy(update={"control": False}), reader, seed)
     for episode in played.values():
         stitcher.extract(episode)
     grafts = dict.fromkeys(
@@ -57,23 +62,24 @@ def audit(settings: Settings, policy: Policy, episodes: int, seed: int) -> list[
         for graft in stitcher.graft(episode, epsilon)[:1]
     )
     # A graft can be longer than any real episode.
-    with envs.make(task, max_episode_steps=-1) as env:
-        trials = [try_graft(env, graft, played, settings.learner.n_step) for graft in grafts]
-    return trials
+    with closing(envs.make(task, max_episode_steps=-1)) as env:
+        env.reset()
+        return [try_graft(env, graft, played, settings.learner.n_step) for graft in grafts]
 
 
 def _explore(env: Env, policy: Policy, exploration: Exploration, seed: int) -> Episode:
-    layout, limit = ObservationLayout.of(env.observation_space), step_limit(env)
+    space, limit = env.observation_space, step_limit(env)
     observation, _ = env.reset(seed=seed)
     exploration.start_episode()
-    states, actions, rewards = [layout.flatten(observation, 1).copy()], [], list[float]()
+    states, actions, rewards = [deepcopy(observation)], [], list[float]()
     terminated = truncated = False
     while not (terminated or truncated or len(rewards) == limit):
         actions.append(policy.bounds.from_unit(exploration.around(policy.unit_action(observation))))
         observation, reward, terminated, truncated, _ = env.step(actions[-1].copy())
-        states.append(layout.flatten(observation, 1).copy())
+        states.append(deepcopy(observation))
         rewards.append(as_reward(reward))
-    data = np.concatenate(states), np.array(actions), np.array(rewards)
+    stacked: Any = create_empty_array(space, len(states))
+    data = concatenate(space, states, stacked), np.array(actions), np.array(rewards)
     return Episode(seed, seed, len(rewards), sum(rewards), bool(terminated), 0, 0, *data)
 
 

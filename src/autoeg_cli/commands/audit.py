@@ -18,10 +18,10 @@ def audit(
     from autoeg_cli.faults import require_train_extra
 
     require_train_extra("matplotlib")
+    from autoeg.files import replace_file
     from autoeg_cli.audit import report, trials
     from autoeg_cli.training.folder import RunFolder
     from autoeg_learner.evaluation import saved_policy
-    from autoeg_learner.records import replace_file
 
     run = RunFolder(folder)
     settings = run.settings()
@@ -30,4 +30,4 @@ def audit(
         raise NotFound(f"{episodes} episodes gave no graft at any epsilon. Give more --episodes.")
     window = settings.learner.n_step
     replace_file(run.audit_plot, report.plot_png(tried, f"Grafts on {settings.task}", window))
-    print(report.table(report.bands_of(tried), window), f"Plot: {run.audit_plot}", sep="\n")
+    print(report.table(tried, window), f"Plot: {run.audit_plot}", sep="\n")

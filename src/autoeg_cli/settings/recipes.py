@@ -34,6 +34,8 @@ GOAL_TASK: Mapping[str, Any] = {
         "averaged_policy": False,
         "n_step": 4,
         "prefer_new": 0,
+        "synthetic": 0.25,
+        "cross_seams": True,
     },
     "table": _NO_GRAFTS,
     "hindsight": {**_HINDSIGHT, "k": 2},

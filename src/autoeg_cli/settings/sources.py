@@ -14,6 +14,8 @@ from autoeg_cli.settings.model import DERIVED
 
 PREFIX = "AUTOEG_"
 _MAX_FILE_BYTES = 2**20
+# What a run did that was saved before these settings existed.
+IF_NOT_SAVED = {"learner.averaged_policy": False, "learner.prefer_new": 0}
 # Kubernetes sets these in every pod for a Service named autoeg or autoeg-something.
 _SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT.*|PORT_\d+_TCP.*)=.*|.*_PORT=tcp://.*")
 
@@ -68,7 +70,8 @@ def read_toml(path: Path) -> tuple[dict[str, Any], str]:
 def from_file(path: Path) -> Source:
     values, text = read_toml(path)
     lines = _lines_of_keys(text)
-    return {
+    is_a_runs = path.name == "config.toml" and path.with_name("run.json").exists()
+    return from_values(IF_NOT_SAVED if is_a_runs else {}, str(path)) | {
         key: _given(key, value, f"{path}, line {lines[key]}" if key in lines else str(path))
         for key, value in flatten(values).items()
     }
@@ -80,6 +83,8 @@ def _advice(text: str, error: str) -> str:
         culprit = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         if not culprit.isascii():
             return f"That is a {unicodedata.name(culprit, 'special character').lower()}: type a plain one."
+        if culprit == ":" and "=" in text.split("\n")[int(place[1]) - 1]:
+            return 'A name with a colon needs quotes: "arm:Arm-v0"'
     return 'A setting looks like: recipe = "td3"'
 
 

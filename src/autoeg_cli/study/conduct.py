@@ -5,11 +5,11 @@ from pathlib import Path
 from threading import Event
 
 from autoeg.errors import Error, NotFound
+from autoeg.files import replace_file
 from autoeg_cli.faults import require_train_extra
 from autoeg_cli.study import report
 from autoeg_cli.study.grid import Run, Study, read_study
 from autoeg_cli.study.results import Result, load_result
-from autoeg_learner.records import replace_file
 
 
 def conduct(file: Path, out: Path, jobs: int, say: Callable[[str], None], stop: Event) -> None:

@@ -10,9 +10,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from autoeg.errors import Conflict, InvalidInput
+from autoeg.files import replace_file
+from autoeg_cli.settings.sources import IF_NOT_SAVED
 from autoeg_cli.study.grid import Run
 from autoeg_cli.training.episodes import Row
-from autoeg_learner.records import Evaluation, replace_file
+from autoeg_learner.records import Evaluation
 
 _KNOTS = 100
 
@@ -60,6 +62,10 @@ class Result(BaseModel):
     def final(self) -> Evaluation:
         return self.evaluations[-1]
 
+    @property
+    def ran_with(self) -> dict[str, Any]:
+        return IF_NOT_SAVED | self.settings
+
 
 def asked_of(run: Run) -> dict[str, Any]:
     return dict(to_jsonable_python({**run.settings, "retests": run.retests}))
@@ -88,7 +94,8 @@ def load_result(out: Path, run: Run) -> Result | None:
             raise InvalidInput(f"{path} has format {fault['input']}, which needs a newer AutoEG") from None
         raise InvalidInput(f"{path} is damaged: {fault['msg']}. Delete it to make it again.") from None
     asked = asked_of(run)
-    if change := first_difference(result.asked, asked, result.asked | asked):
+    # A file may spell out what was a default when the run was made.
+    if change := first_difference(result.ran_with | result.asked, asked, result.asked | asked):
         raise Conflict(
             f"{path} is from another version of the study: {change}. "
             "Undo the change, rename the arm, or choose another --out."

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from autoeg.errors import InvalidInput
-from autoeg_learner.records import replace_file
+from autoeg.files import replace_file
 
 if TYPE_CHECKING:
     from autoeg import Table

@@ -15,16 +15,14 @@ import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
 from autoeg.errors import Conflict, InvalidInput, NotFound
+from autoeg.files import replace_file
 from autoeg_cli.settings.keys import NONE, nest, values_of
 from autoeg_cli.settings.load import resolve
 from autoeg_cli.settings.model import Settings
-from autoeg_cli.settings.sources import Source, from_file, from_values
-from autoeg_learner.records import replace_file
+from autoeg_cli.settings.sources import Source, from_file
 
 # With the sections, these define a run. The rest say where it runs, and hold the secrets.
 _SAVED = ("task", "recipe", "seed", "steps", "actors", "lockstep", "table_name")
-# What a run did whose config.toml is older than these settings.
-_IF_NOT_SAVED = {"learner.averaged_policy": False, "learner.prefer_new": 0}
 # The children of a killed run hold the lock until they notice, which takes them a moment.
 _LOCK_SECONDS = 3.0
 
@@ -117,7 +115,7 @@ class RunFolder:
         if not (self._identity.exists() and self._config.exists()):
             return {}
         self.identity()  # refuses a later format before its settings can be misread
-        return from_values(_IF_NOT_SAVED, str(self._config)) | from_file(self._config)
+        return from_file(self._config)
 
     def settings(self) -> Settings:
         if saved := self.saved():

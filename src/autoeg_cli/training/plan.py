@@ -37,6 +37,8 @@ def settings_for_new_run(given: Source) -> Settings:
         raise InvalidInput("a run needs a budget: give --steps a number")
     if settings.lockstep and settings.actors > 1:
         raise InvalidInput(f"--lockstep has one actor, not {settings.actors}")
+    if settings.grafter.control and not settings.table.grafting:
+        raise InvalidInput("grafter.control needs table.grafting: with no grafts, it has nothing to replace")
     if settings.table.is_queue:
         raise InvalidInput(
             f"table.sampler = {settings.table.sampler!r} hands out each step once, and the learner needs "

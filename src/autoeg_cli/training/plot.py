@@ -5,9 +5,10 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 
+from autoeg.files import replace_file
 from autoeg_cli.training.episodes import read_rows
 from autoeg_cli.training.folder import RunFolder
-from autoeg_learner.records import read_evaluations, replace_file
+from autoeg_learner.records import read_evaluations
 
 _MOST_DOTS = 5000
 

@@ -98,8 +98,21 @@ def test_results_of_other_settings_are_never_mixed_in(committed):
         result = json.loads(path.read_text())
         result["settings"]["learner.tau"] = 0.777
         path.write_text(json.dumps(result))
-    with pytest.raises(autoeg.Conflict, match=r"a default changed .* learner.tau was 0.777"):
-        study_in(committed, STUDY.replace("[1, 2]", "[1, 2, 3]"))
+    for larger in (STUDY.replace("[1, 2]", "[1, 2, 3]"), f"{STUDY}\n[arms.added]\n"):
+        with pytest.raises(autoeg.Conflict, match=r"a default changed .* learner.tau was 0.777"):
+            study_in(committed, larger)
+
+
+def test_a_file_may_spell_out_the_defaults_that_its_results_ran_with(committed):
+    for path in committed.glob("study/results/*/*/*.json"):
+        result = json.loads(path.read_text())
+        result["settings"]["learner.tau"] = 0.777
+        del result["settings"]["learner.prefer_new"]  # As before that setting existed.
+        path.write_text(json.dumps(result))
+    pinned = STUDY.replace("learner = {", "learner = {tau = 0.777, prefer_new = 0, ")
+    study_in(committed, pinned.replace("[1, 2]", "[1, 2, 3]"))
+    added = [json.loads(path.read_text()) for path in committed.glob("study/results/*/*/seed-3.json")]
+    assert {result["settings"]["learner.tau"] for result in added} == {0.777}
 
 
 @pytest.mark.parametrize(("content", "cause"), [('{"format": 2}', "newer AutoEG"), ("{", "damaged")])

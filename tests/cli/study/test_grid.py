@@ -53,6 +53,7 @@ def test_no_name_leaves_the_studys_folder(tmp_path):
         (f'{HEAD}[arms.a]\n[task_settings."C-v0"]', "the tasks are"),
         (f"{HEAD}task_seeds.C-v0 = [1]\n[arms.a]", "task_seeds names 'C-v0'"),
         (f"{HEAD}task_seeds.A-v0 = [3]\n[arms.a]", "the seed 3, which is not in seeds"),
+        (f"{HEAD}[task_seeds]\nmine:A-v0 = [1]", "colon needs quotes"),
         (f'{HEAD}[arms."a b"]\n[arms."A/B"]', "same name"),
         ('tasks = ["A"]\nseeds = [1, 1]\n[arms.a]', "2 seeds"),
         ('tasks = ["A"]\nseeds = 5\n[arms.a]', "seeds is 5: input should be a valid list"),

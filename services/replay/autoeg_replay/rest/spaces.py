@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from autoeg.errors import InvalidInput
+from autoeg.fields import widest_bounds
 from autoeg.limits import MAX_FIELDS, MAX_KEY_LENGTH, MAX_NESTING, MAX_STEP_BYTES
 from autoeg.spaces import DTYPES, MAX_AXES
 from autoeg.v1 import replay_pb2 as pb
@@ -84,7 +85,7 @@ def to_proto(space: Space, key: str = "", depth: int = 0) -> pb.Space:
         return pb.Space(kind=space.kind, key=key, dtype="int8", shape=space.shape)
     shape, lows, highs = _extent(space)
     dtype = DTYPES[space.dtype]
-    least, most = _widest(dtype)
+    least, most = widest_bounds(dtype)
     low, high = _pack(lows, least, dtype), _pack(highs, most, dtype)
     return pb.Space(kind=space.kind, key=key, dtype=space.dtype, shape=shape, low=low, high=high)
 
@@ -103,14 +104,8 @@ def _extent(space: Box | Discrete | MultiDiscrete) -> tuple[list[int], list[Any]
     return [len(starts)] if space.shape is None else space.shape, starts, ends
 
 
-def _widest(dtype: np.dtype[Any]) -> tuple[float, float]:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
-    return (0, 1) if dtype.kind == "b" else (-math.inf, math.inf)
-
-
 def _pack(bounds: list[Number], unbounded: float, dtype: np.dtype[Any]) -> bytes:
-    least, most = _widest(dtype)
+    least, most = widest_bounds(dtype)
     if dtype.kind == "f":
         least, most = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
     for bound in bounds:

@@ -39,9 +39,6 @@ class ShardedWriter:
     def failed(self) -> bool:
         return any(writer.failed for writer in self._writers.values())
 
-    def is_open(self, lane: int = 0) -> bool:
-        return self._lanes.get(lane, self._first).is_open(lane)
-
     def _next(self) -> Writer:
         writer = self._first
         for shard in () if self._closed else self._turns():
