@@ -122,7 +122,9 @@ def other_commands(folder: Path) -> Work:
     return {
         "python alone": lambda: run(program=(sys.executable, "-c", "")),
         "import autoeg": lambda: run(program=(sys.executable, "-c", "import autoeg")),
-        "import autoeg.connect": lambda: run(program=(sys.executable, "-c", "from autoeg import connect")),
+        "from autoeg import connect": lambda: run(
+            program=(sys.executable, "-c", "from autoeg import connect")
+        ),
         "autoeg --help": lambda: run("--help"),
         "autoeg train, 500 steps": train,
         "autoeg train --lockstep, 500 steps": lambda: train("--lockstep"),

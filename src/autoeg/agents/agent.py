@@ -14,6 +14,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
+from autoeg import heap
 from autoeg.agents.adam import Adam
 from autoeg.agents.device import Staging, choose_device, choose_dtype, replayed
 from autoeg.agents.moments import Moments
@@ -50,6 +51,7 @@ class Agent:
         action_space: Space[Any],
         seed: int | Sequence[int] = 0,
     ) -> None:
+        heap.reuse_message_memory()  # A layer's output is as large as a message.
         self.settings = settings
         self.device = choose_device(settings.device)
         self.dtype = choose_dtype(settings, self.device)
