@@ -71,7 +71,7 @@ def test_a_step_that_the_writer_held_back_is_written_once(client):
     [("gaussian", 0.2, 0), ("ornstein-uhlenbeck", 0.2 / np.sqrt(1 - 0.85**2), 0.85)],
 )
 def test_noise_has_its_size_and_memory(noise, deviation, correlation):
-    exploration = Exploration(ActorSettings(noise=noise), 500, np.random.default_rng(0))
+    exploration = Exploration(ActorSettings(noise=noise, noise_scale=0.2), 500, np.random.default_rng(0))
     samples = np.array([exploration.around(np.zeros(500)) for _ in range(100)])[50:]
     assert samples.std() == pytest.approx(deviation, rel=0.05)
     assert np.corrcoef(samples[1:].ravel(), samples[:-1].ravel())[0, 1] == pytest.approx(
