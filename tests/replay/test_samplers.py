@@ -70,6 +70,18 @@ def test_prefer_new_draws_steps_and_episodes_by_their_places(client, eviction):
         assert shares(next(stream).observation) == expected
 
 
+@pytest.mark.parametrize("name", ["beta", "epsilon", "prefer_new", "tolerance"])
+@pytest.mark.parametrize("value", [float("nan"), -1, "high"])
+def test_a_bad_option_is_refused_where_it_is_set_on_a_stream_which_goes_on(client, name, value):
+    table = new_table(client, sampler="prioritized", alpha=1)
+    add(table, 0, 1, priority=1), add(table, 1, 1, priority=4)
+    with table.batches(100, prefetch=0, seed=0) as stream:
+        stream.beta = np.float32(1)
+        with pytest.raises(autoeg.InvalidInput, match=f"{name} is {value!r}"):
+            setattr(stream, name, value)
+        assert (stream.beta, set(next(stream).weight)) == (1, {1, 0.25})
+
+
 @pytest.mark.parametrize("sampler", ["prioritized", "recency", "fifo"])
 def test_prefer_new_is_refused_where_the_sampler_decides(client, sampler):
     table = new_table(client, sampler=sampler)

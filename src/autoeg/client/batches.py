@@ -4,7 +4,7 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from numbers import Integral
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 from autoeg.batch import Batch
 from autoeg.client.reader import Source
@@ -19,12 +19,30 @@ MESSAGE_BYTES = 4 * MIB
 MESSAGE_SECONDS = 0.03
 _IN_FLIGHT = 2
 
+T = TypeVar("T")
+
+
+class _LiveOption(Generic[T]):
+    """A sampling option that may change while a stream runs. A bad value fails where it is set."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, stream: "BatchStream", owner: type) -> T:
+        value: T = getattr(stream._options, self._name)
+        return value
+
+    def __set__(self, stream: "BatchStream", value: T) -> None:
+        stream._options = stream._options.parse("batches", stream._options.given() | {self._name: value})
+
 
 class BatchStream:
-    """Yields batches for ever. `beta`, `epsilon`, `prefer_new` and `tolerance` may be set while it runs.
+    """Yields batches for ever. After a Timeout, next() can be called again."""
 
-    After a Timeout, next() can be called again.
-    """
+    beta = _LiveOption[float]()
+    epsilon = _LiveOption[float | None]()
+    prefer_new = _LiveOption[float]()
+    tolerance = _LiveOption[float | None]()
 
     def __init__(
         self, reader: Source, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
@@ -32,10 +50,6 @@ class BatchStream:
         deadline_after(timeout)
         if not (isinstance(prefetch, int | Integral) and prefetch >= 0):
             raise InvalidInput(f"prefetch is {prefetch!r}: give a number of batches, or 0 for none")
-        self.beta: float = options.beta
-        self.epsilon: float | None = options.epsilon
-        self.prefer_new: float = options.prefer_new
-        self.tolerance: float | None = options.tolerance
         self._reader, self._schema, self._options, self._timeout = reader, schema, options, timeout
         row_bytes = schema.row_bytes(options.stack)
         self._in_flight = min(_IN_FLIGHT, prefetch)
@@ -59,7 +73,7 @@ class BatchStream:
         start, self._at = self._at, self._at + self._options.batch_size
         batch = self._message[start : self._at]
         if self._reader.prioritized:
-            batch.weight **= self.beta
+            batch.weight **= self._options.beta
         return batch
 
     def _advance(self) -> None:
@@ -117,11 +131,12 @@ class BatchStream:
             )
 
     def _next_options(self) -> SampleOptions:
-        changes = {"epsilon": self.epsilon, "prefer_new": self.prefer_new, "tolerance": self.tolerance}
-        if self._options.seed is not None:
-            changes["seed"] = (self._options.seed + self._messages * 0x9E3779B97F4A7C15) % 2**64
+        options = self._options
+        if options.seed is not None:
+            seed = (options.seed + self._messages * 0x9E3779B97F4A7C15) % 2**64
+            options = options.model_copy(update={"seed": seed})
         self._messages += 1
-        return self._options.model_copy(update=changes)
+        return options
 
     def _fetch(self, options: SampleOptions, count: int, deadline: float) -> Batch:
         return Batch.from_columns(self._schema, self._reader.fetch(options, count, deadline).columns)
