@@ -71,6 +71,26 @@ def test_a_repeated_grafting_adds_nothing(replay, table):
     assert table.stats().grafts == 1
 
 
+def test_unnumbered_grafts_whose_answer_is_lost_are_added_once(replay, table, monkeypatch):
+    call, requests = replay.service.call, []
+
+    def lose_the_first_answer(method, request):
+        answer = call(method, request)
+        if method == "AddGrafts":
+            requests.append(request)
+            if len(requests) == 1:
+                raise autoeg.Unavailable("the connection dropped")
+        return answer
+
+    monkeypatch.setattr(replay.service, "call", lose_the_first_answer)
+    table.add_grafts([Grafting(0, 0.5, 0, [JOINED])])
+    assert (len(requests), table.stats().grafts) == (2, 1)
+    table.add_grafts([Grafting(0, 0.5, 0, [JOINED])])
+    replay.restart()
+    replay.service.call("AddGrafts", requests[0])
+    assert table.stats().grafts == 2
+
+
 def test_a_graft_dies_with_the_first_step_of_any_source(replay, table):
     table.add_grafts(
         [Grafting(1, 0.5, 0, [Graft((Segment(2, 0, 1), Segment(1, 3, 4))), Graft((Segment(2, 0, 4),))])]

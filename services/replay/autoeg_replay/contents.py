@@ -33,6 +33,7 @@ class Counts:
     grafts_made: int = 0
     oldest_graft: int = 1
     graft_cursor: int = 0
+    graft_requests: tuple[int, ...] = ()  # The ids of the last few that the cursor does not cover.
     horizon: int = 0
     epsilon: float | None = None
     next_mass_record: int = 1

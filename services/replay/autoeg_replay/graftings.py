@@ -1,7 +1,6 @@
 """Turns a grafter's request into checked segments, without changing the table."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,8 @@ from autoeg_replay.contents import Contents, Counts
 from autoeg_replay.grafts import whole_grafts
 from autoeg_replay.steps import Steps
 
+_REMEMBERED_REQUESTS = 32
+
 
 @dataclass
 class Staged:
@@ -23,18 +24,22 @@ class Staged:
     receipts: list[pb.GraftReceipt]
 
 
-def stage(contents: Contents, graftings: Sequence[pb.Grafting]) -> Staged:
+def stage(contents: Contents, request: pb.AddGraftsRequest) -> Staged:
+    graftings = request.graftings
     if contents.settings.is_queue:
         raise InvalidInput(f'grafts do not go with sampler="{contents.settings.sampler}"')
     if len(graftings) > MAX_SEGMENTS:
         raise InvalidInput(f"a request is past the limit of {MAX_SEGMENTS:,} graftings")
     counts = replace(contents.counts)
+    repeated = request.id in counts.graft_requests
+    if request.id and not repeated and any(each.grafts and not each.episode_number for each in graftings):
+        counts.graft_requests = (*counts.graft_requests, request.id)[-_REMEMBERED_REQUESTS:]
     listed: list[tuple[float, ...]] = []
     # For each grafting: whether it purges, and where its segments end in `listed`.
     marks = []
     for grafting in graftings:
         purges = False
-        if not 0 < grafting.episode_number <= counts.graft_cursor:
+        if not (repeated or 0 < grafting.episode_number <= counts.graft_cursor):
             _check(grafting, counts)
             purges = grafting.horizon > counts.horizon
             counts.horizon, counts.epsilon = grafting.horizon, grafting.epsilon

@@ -95,7 +95,7 @@ class ReplayService:
         return self._table(request).episodes(request, _deadline(request.wait_seconds))
 
     def _add_grafts(self, request: pb.AddGraftsRequest) -> pb.AddGraftsResponse:
-        return pb.AddGraftsResponse(receipts=self._table(request).add_grafts(request.graftings))
+        return pb.AddGraftsResponse(receipts=self._table(request).add_grafts(request))
 
     def _list_grafts(self, request: pb.ListGraftsRequest) -> pb.ListGraftsResponse:
         return self._table(request).grafts(request.after, request.limit)

@@ -24,7 +24,7 @@ def check_numbers(state: Counts | Usage) -> None:
     for name, value in vars(state).items():
         if isinstance(value, float):
             require(math.isfinite(value) and (value >= 0 or name == "credit"), f"its {name} is {value}")
-        elif value is not None:
+        elif isinstance(value, int):
             # The horizon is a client's number, where a count must have room to rise.
             require(0 <= value < (2**63 if name == "horizon" else 2**62), f"its {name} is {value}")
 

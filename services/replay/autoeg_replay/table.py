@@ -127,9 +127,9 @@ class Table:
                 if len(rows) or not self._pause(deadline):
                     return queries.episode_page(contents, rows, request.data)
 
-    def add_grafts(self, requested: Sequence[pb.Grafting]) -> list[pb.GraftReceipt]:
+    def add_grafts(self, request: pb.AddGraftsRequest) -> list[pb.GraftReceipt]:
         with self.committer.turn() as contents:
-            staged = graftings.stage(contents, requested)
+            staged = graftings.stage(contents, request)
             counts, position = staged.counts, contents.counts.grafts_made + 1
             if counts == contents.counts:
                 return staged.receipts

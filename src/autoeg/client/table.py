@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -202,7 +203,7 @@ class Table:
             after = page[-1].id if partial else page[-1].number
 
     def add_grafts(self, graftings: Iterable[Grafting]) -> list[GraftReceipt]:
-        request = pb.AddGraftsRequest(table=self._ref)
+        request = pb.AddGraftsRequest(table=self._ref, id=secrets.randbits(64))
         try:
             for grafting in graftings:
                 grafting.add_to(request)

@@ -394,12 +394,14 @@ class GraftReceipt(_message.Message):
     def __init__(self, added: _Optional[int] = ..., graft_steps: _Optional[int] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class AddGraftsRequest(_message.Message):
-    __slots__ = ("table", "graftings")
+    __slots__ = ("table", "graftings", "id")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     GRAFTINGS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     table: TableRef
     graftings: _containers.RepeatedCompositeFieldContainer[Grafting]
-    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., graftings: _Optional[_Iterable[_Union[Grafting, _Mapping]]] = ...) -> None: ...
+    id: int
+    def __init__(self, table: _Optional[_Union[TableRef, _Mapping]] = ..., graftings: _Optional[_Iterable[_Union[Grafting, _Mapping]]] = ..., id: _Optional[int] = ...) -> None: ...
 
 class AddGraftsResponse(_message.Message):
     __slots__ = ("receipts",)
