@@ -3,21 +3,19 @@
 The format is one safetensors file, so reading a policy runs none of its author's code.
 """
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-import safetensors.numpy
 from gymnasium import Space
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from autoeg.envs.spaces import ActionBounds, ObservationLayout
 from autoeg.errors import InvalidInput, invalid
+from autoeg.fields import Array
+from autoeg.tensor_files import pack, unpack
 
-Array = NDArray[Any]
 FORMAT = 1
 _METADATA_KEY = "autoeg.policy"
 
@@ -157,31 +155,3 @@ class Policy:
 
 def _describe(layout: ObservationLayout) -> str:
     return f"{layout.size} numbers" + (f" from the keys {list(layout.keys)}" if layout.keys else "")
-
-
-def pack(tensors: dict[str, Array], key: str, description: dict[str, Any]) -> bytes:
-    """A safetensors file whose metadata holds `description` as JSON under `key`."""
-    # safetensors writes an array's memory as it lies, which would scramble a transposed one.
-    contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    return safetensors.numpy.save(contiguous, metadata={key: json.dumps(description)})
-
-
-def unpack(data: bytes, key: str, what: str, known_format: int) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The reverse of `pack`, for a description whose `format` is `known_format`."""
-    try:
-        tensors = safetensors.numpy.load(data)
-    except safetensors.SafetensorError as error:
-        raise InvalidInput(f"{what} is not a whole safetensors file: {error}") from None
-    except KeyError as error:
-        raise InvalidInput(f"{what} has tensors of type {error}. Save them as float32.") from None
-    try:
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        description = json.loads(header["__metadata__"][key])
-        found_format = description["format"]
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise InvalidInput(f'{what} lacks the metadata "{key}": a JSON object with a "format"') from None
-    if found_format != known_format:
-        raise InvalidInput(
-            f"{what} has format {found_format!r}, but this release reads {known_format}. Upgrade autoeg."
-        )
-    return tensors, description

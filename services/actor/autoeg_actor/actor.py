@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from autoeg.envs.goals import set_run_step
 from autoeg.envs.rewards import as_reward
 from autoeg.envs.spaces import ActionBounds
-from autoeg.policy import Array, Policy
+from autoeg.envs.tasks import Env
+from autoeg.fields import Array
+from autoeg.policy import Policy
 from autoeg_actor.exploration import Exploration
 from autoeg_actor.settings import ActorSettings
 
@@ -32,7 +33,7 @@ class Actor:
     def __init__(
         self,
         settings: ActorSettings,
-        env: gymnasium.Env[Any, Any],
+        env: Env,
         writer: Writer,
         seed: int | Sequence[int] = 0,
         extras: Collection[str] = (),

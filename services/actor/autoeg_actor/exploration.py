@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autoeg.policy import Array
+from autoeg.fields import Array
 from autoeg_actor.settings import ActorSettings
 
 

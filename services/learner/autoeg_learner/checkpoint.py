@@ -5,7 +5,7 @@ from typing import Any
 
 from autoeg.agents.agent import Agent
 from autoeg.errors import Conflict, InvalidInput
-from autoeg.policy import pack, unpack
+from autoeg.tensor_files import pack, unpack
 
 FORMAT = 1
 _METADATA_KEY = "autoeg.checkpoint"

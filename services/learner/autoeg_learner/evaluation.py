@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import gymnasium
 import numpy as np
 
 from autoeg import envs
 from autoeg.envs.goals import set_run_step
 from autoeg.envs.rewards import as_reward
+from autoeg.envs.tasks import Env
 from autoeg.errors import InvalidInput, NotFound
 from autoeg.policy import Policy
 from autoeg_learner import records
@@ -57,7 +57,7 @@ class LocalEvaluator:
         self._env.close()
 
 
-def evaluate(policy: Policy, env: gymnasium.Env[Any, Any], trial: Trial) -> Evaluation:
+def evaluate(policy: Policy, env: Env, trial: Trial) -> Evaluation:
     if trial.episodes < 1 or trial.seed < 0:
         raise InvalidInput(
             f"episodes must be 1 or more, and seed 0 or more, not {trial.episodes} and {trial.seed}"
@@ -95,11 +95,11 @@ def evaluate_run(folder: Path, task: envs.Task | str, episodes: int = 10, seed: 
         return evaluator.evaluate(policy, Trial(episodes, seed, *label))
 
 
-def step_limit(env: gymnasium.Env[Any, Any]) -> int:
+def step_limit(env: Env) -> int:
     return (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
 
 
-def _play(policy: Policy, env: gymnasium.Env[Any, Any], seed: int | None) -> _Played:
+def _play(policy: Policy, env: Env, seed: int | None) -> _Played:
     observation, info = env.reset(seed=seed)
     limit = step_limit(env)
     total, shaped, length, ended = 0.0, 0.0, 0, False

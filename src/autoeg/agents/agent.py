@@ -23,7 +23,8 @@ from autoeg.agents.network import Architecture, Network, initial_parameters, lay
 from autoeg.agents.settings import AgentSettings
 from autoeg.envs.spaces import ActionBounds, ObservationLayout, is_goal_space
 from autoeg.errors import Error, InvalidInput
-from autoeg.policy import Array, Policy
+from autoeg.fields import Array
+from autoeg.policy import Policy
 
 if TYPE_CHECKING:
     from autoeg import Batch

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from autoeg.policy import Array, Standardiser
+from autoeg.fields import Array
+from autoeg.policy import Standardiser
 
 _SMALLEST_DEVIATION = 1e-3  # Keeps the rounding noise of a constant coordinate small.
 _CLIP = 5.0

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from autoeg.agents.settings import AgentSettings
-from autoeg.policy import Array
+from autoeg.fields import Array
 
 if TYPE_CHECKING:
     from autoeg import Batch

@@ -3,11 +3,11 @@
 import copy
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
 from autoeg.envs.rewards import as_reward
+from autoeg.envs.tasks import Env
 from autoeg.errors import InvalidInput
 
 _TRIAL_STEPS = 20
@@ -36,7 +36,7 @@ def functions_of(task: Any) -> dict[str, Any]:
     }
 
 
-def extras_read(env: gymnasium.Env[Any, Any]) -> dict[str, Box]:
+def extras_read(env: Env) -> dict[str, Box]:
     """The spaces of the `info` entries that the task's functions read. Plays a few steps of `env`."""
     functions = functions_of(env.unwrapped)
     actions = copy.deepcopy(env.action_space)

@@ -2,17 +2,15 @@
 
 from typing import Any, Literal
 
-import gymnasium
 from pydantic import Field
 
 from autoeg.envs.goal_functions import extras_read, functions_of
 from autoeg.envs.goal_rules import rule_of
 from autoeg.envs.schedule import Schedule
 from autoeg.envs.spaces import is_goal_space
+from autoeg.envs.tasks import Env
 from autoeg.errors import InvalidInput
 from autoeg.options import Hindsight, Options
-
-Env = gymnasium.Env[Any, Any]
 
 
 class HindsightSettings(Options):

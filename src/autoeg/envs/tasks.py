@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from autoeg.envs.spaces import ActionBounds, ObservationLayout
 from autoeg.errors import InvalidInput
 
+Env = gymnasium.Env[Any, Any]
 _INSTALL = 'pip install "autoeg[train]"'
 
 
@@ -29,7 +30,7 @@ class Task(BaseModel, frozen=True):
         return self.id
 
 
-def make(task: Task | str, **options: Any) -> gymnasium.Env[Any, Any]:
+def make(task: Task | str, **options: Any) -> Env:
     """The id `module:Name-v0` imports the module, so never take one from a network."""
     if isinstance(task, Task):
         options = task.options | options

@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from autoeg.envs.tasks import Task, make
+from autoeg.envs.tasks import Env, Task, make
 from autoeg.errors import InvalidInput
 
 _CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9"}
@@ -22,8 +22,6 @@ _MUJOCO_ADVICE = (
     "Without a screen, MuJoCo draws through EGL: on Debian or Ubuntu, "
     "run apt install libegl1 libgl1-mesa-dri. Or install libosmesa6 and set MUJOCO_GL=osmesa."
 )
-
-Env = gymnasium.Env[Any, Any]
 
 
 class _Filmed(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -1,6 +1,5 @@
 """An audit's table, verdict and plot."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from autoeg_cli.audit.trials import EPSILONS, Trial
+from autoeg_cli.figures import finished_png
 
 _HONEST = 0.1
 _FEWEST_GRAFTS = 5
@@ -84,10 +84,5 @@ def plot_png(trials: Sequence[Trial], title: str, window: int) -> bytes:
         axes.plot(errors, (real - promised) / max(np.abs(promised).mean(), 1e-12), ".", alpha=0.5)
         axes.axhspan(-_HONEST, _HONEST, color="C2", alpha=0.12, linewidth=0)
         axes.set(title=span, xlabel="seam error", ylabel="real less promised, over the mean promise")
-        axes.set_xlim(0, None)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.2)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", metadata={"Software": None})
-    return image.getvalue()
+    return finished_png(figure)

@@ -10,12 +10,12 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from autoeg import Episode, Graft, envs
 from autoeg.envs.rewards import as_reward
+from autoeg.envs.tasks import Env
 from autoeg.errors import InvalidInput
 from autoeg.policy import Policy
 from autoeg_actor.exploration import Exploration
@@ -25,8 +25,6 @@ from autoeg_grafter.stitcher import Stitcher
 from autoeg_learner.evaluation import step_limit
 
 EPSILONS = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
-
-Env = gymnasium.Env[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,11 @@ def audit(settings: Settings, policy: Policy, episodes: int, seed: int) -> list[
     exploration = Exploration(settings.actor, policy.bounds.size, np.random.default_rng(seed))
     with envs.make(task) as env:
         policy.check_fits(env.observation_space, env.action_space)
+        reader = StateReader(env.observation_space)
+        if obstacle := reader.obstacle():
+            raise InvalidInput(f'task "{task}" is not grafted: {obstacle}')
         env.reset()  # PyBullet's first reset differs from all later ones.
         played = {each: _explore(env, policy, exploration, each) for each in ids}
-        reader = StateReader(env.observation_space)
-    if obstacle := reader.obstacle():
-        raise InvalidInput(f'task "{task}" is not grafted: {obstacle}')
 
     stitcher = Stitcher(settings.grafter.model_copy(update={"control": False}), reader, seed)
     for episode in played.values():

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from autoeg.envs.goal_rules import rule_of
-from autoeg.envs.goals import Env
+from autoeg.envs.tasks import Env
 
 _TRIAL_STEPS = 200
 _MOTIONS_PER_TOLERANCE = 25

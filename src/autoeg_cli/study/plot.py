@@ -1,6 +1,5 @@
 """A study's learning curves: a row for each task, and a line with its 95% band for each arm."""
 
-import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from autoeg_cli.figures import finished_png
 from autoeg_cli.study.intervals import mean_of
 from autoeg_cli.study.measures import Arms, Per, common_length
 
@@ -27,19 +27,14 @@ def curves_png(tasks: Mapping[str, Arms]) -> bytes:
             _draw_training(axes, arms, per, colours)
         for axes in row:
             axes.set_title(task, parse_math=False, fontsize="medium")
-            axes.set_xlim(0, None)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.grid(alpha=0.2)
     lines = [Line2D([], [], color=colour) for colour in colours.values()]
     legend = figure.legend(
         lines, [f" {arm}" for arm in names], loc="outside lower center", ncols=4, frameon=False
     )
     for label in legend.get_texts():
         label.set_parse_math(False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", metadata={"Software": None})
-    return image.getvalue()
+    return finished_png(figure)
 
 
 def _draw_training(axes: Axes, arms: Arms, per: Per, colours: Mapping[str, str]) -> None:

@@ -6,12 +6,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from autoeg.errors import Conflict, InvalidInput
+from autoeg.errors import Conflict
 from autoeg.files import replace_file
 from autoeg_cli.settings.sources import IF_NOT_SAVED
+from autoeg_cli.stored import read_stored
 from autoeg_cli.study.grid import Run
 from autoeg_cli.training.episodes import Row
 from autoeg_learner.records import Evaluation
@@ -86,13 +87,7 @@ def load_result(out: Path, run: Run) -> Result | None:
     path = result_path(out, run)
     if not path.exists():
         return None
-    try:
-        result = Result.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("format",):
-            raise InvalidInput(f"{path} has format {fault['input']}, which needs a newer AutoEG") from None
-        raise InvalidInput(f"{path} is damaged: {fault['msg']}. Delete it to make it again.") from None
+    result = read_stored(Result, path, if_damaged="Delete it to make it again.")
     asked = asked_of(run)
     # A file may spell out what was a default when the run was made.
     if change := first_difference(result.ran_with | result.asked, asked, result.asked | asked):

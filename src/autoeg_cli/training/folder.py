@@ -9,24 +9,23 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from autoeg.errors import Conflict, InvalidInput, NotFound
+from autoeg.errors import Conflict, NotFound
 from autoeg.files import replace_file
 from autoeg_cli.settings.keys import NONE, nest, values_of
 from autoeg_cli.settings.load import resolve
 from autoeg_cli.settings.model import Settings
 from autoeg_cli.settings.sources import Source, from_file
+from autoeg_cli.stored import read_stored
 
 # With the sections, these define a run. The rest say where it runs, and hold the secrets.
 _SAVED = ("task", "recipe", "seed", "steps", "actors", "lockstep", "table_name")
 # The children of a killed run hold the lock until they notice, which takes them a moment.
 _LOCK_SECONDS = 3.0
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class Identity(BaseModel):
@@ -105,7 +104,7 @@ class RunFolder:
             return not _try_lock(lock, fcntl.LOCK_SH)
 
     def identity(self) -> Identity:
-        return _read(Identity, self._identity)
+        return read_stored(Identity, self._identity)
 
     def save_identity(self, identity: Identity) -> None:
         replace_file(self._identity, f"{identity.model_dump_json(indent=2)}\n".encode())
@@ -129,7 +128,7 @@ class RunFolder:
         replace_file(self._config, tomli_w.dumps(nest(values)).encode())
 
     def summary(self) -> Summary | None:
-        return _read(Summary, self._summary) if self._summary.exists() else None
+        return read_stored(Summary, self._summary) if self._summary.exists() else None
 
     def save_summary(self, summary: Summary) -> None:
         absent = {name for name in ("success_rate", "shaped_return") if getattr(summary, name) is None}
@@ -158,13 +157,3 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _read(model: type[Record], path: Path) -> Record:
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("format",):
-            raise InvalidInput(f"{path} has format {fault['input']}, which needs a newer AutoEG") from None
-        raise InvalidInput(f"{path} is damaged: {' '.join(map(str, fault['loc']))} {fault['msg']}") from None

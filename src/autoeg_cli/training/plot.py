@@ -1,11 +1,10 @@
 """The learning curve of a run folder."""
 
-import io
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from autoeg.files import replace_file
+from autoeg_cli.figures import finished_png
 from autoeg_cli.training.episodes import read_rows
 from autoeg_cli.training.folder import RunFolder
 from autoeg_learner.records import read_evaluations
@@ -33,9 +32,5 @@ def plot_learning_curve(folder: RunFolder, title: str) -> None:
     if rows or evaluations:
         axes.legend(frameon=False, loc="upper left")
     axes.set_title(title, parse_math=False)
-    axes.set(xlabel="step", ylabel="return", xlim=(0, None))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.2)
-    image = io.BytesIO()
-    figure.savefig(image, format="png")
-    replace_file(folder.plot, image.getvalue())
+    axes.set(xlabel="step", ylabel="return")
+    replace_file(folder.plot, finished_png(figure))
