@@ -7,11 +7,13 @@ A call's time is the median of five, and a command's the least of two, from its 
 status is 1 if work of a fixed size takes over three times as long on the large table, or help is slow.
 """
 
+import shutil
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -20,13 +22,20 @@ from gymnasium.spaces import Box
 
 import autoeg
 from autoeg import Graft, Grafting, Segment
-from benchmarks.replay.ours import Replay
-from tests.support.commands import TINY_FLAGS, run
+from benchmarks.replay.ours import Replay, serving
+from tests.support.commands import TINY_FLAGS, run, started
 
 SIZES = (70, 7000)  # Episodes.
 LENGTH, SPACES = 137, (Box(-np.inf, np.inf, (27,)), Box(-1, 1, (8,)))
 MOST_GROWTH, MOST_HELP_MS = 3.0, 200.0
 WHOLE = "the whole table"
+STUDIES = Path(__file__).parents[1] / "studies"
+SHORT_STUDY = """
+tasks = ["Hopper-v5"]
+seeds = [1, 2]
+settings = { steps = 500, actor.warmup_steps = 400, learner.final_eval_episodes = 2 }
+arms = { default = {}, plain = { table.grafting = false } }
+"""
 
 Work = dict[str, Callable[[], object]]
 rng = np.random.default_rng(0)
@@ -100,6 +109,13 @@ def table_commands(replay: Replay, folder: Path) -> Work:
         run("import", file, "--table=copy", *where)
         replay.client.table("copy").delete()
 
+    def graft_a_new_episode() -> None:
+        table = replay.client.table("timed")
+        table.add_episode(*EPISODE)
+        newest = table.stats().episodes_finished
+        with started("grafter", *where) as grafter:
+            grafter.until(lambda: table.stats().graft_cursor == newest)
+
     def restart() -> None:
         replay.kill()
         replay.start()
@@ -108,6 +124,7 @@ def table_commands(replay: Replay, folder: Path) -> Work:
         "autoeg status": lambda: run("status", *where),
         f"autoeg export, {WHOLE}": lambda: run("export", file, "--overwrite", "--table=timed", *where),
         f"autoeg import, {WHOLE}": import_anew,
+        f"autoeg grafter, restarted, to read {WHOLE}": graft_a_new_episode,
         f"autoeg replay, to reload {WHOLE}": restart,
     }
 
@@ -117,6 +134,14 @@ def other_commands(folder: Path) -> Work:
 
     def train(*flags: str) -> None:
         run("train", "Hopper-v5", "--steps=500", *TINY_FLAGS, f"--out={folder}/{next(folders)}", *flags)
+
+    def study() -> None:
+        (folder / "short.toml").write_text(SHORT_STUDY)
+        run("study", folder / "short.toml", f"--out={folder}/{next(folders)}")
+
+    def report(name: str) -> None:
+        out = shutil.copytree(STUDIES / name, folder / name, dirs_exist_ok=True)
+        run("study", STUDIES / f"{name}.toml", "--report-only", f"--out={out}")
 
     more_steps = iter(range(600, 10_000, 100))
     return {
@@ -134,6 +159,33 @@ def other_commands(folder: Path) -> Work:
         "autoeg status DIR": lambda: run("status", folder / "0"),
         "autoeg eval": lambda: run("eval", folder / "0"),
         "autoeg audit": lambda: run("audit", folder / "0"),
+        "autoeg study, 4 runs of 500 steps": study,
+        "autoeg study --report-only, 10 runs": lambda: report("delayed"),
+        "autoeg study --report-only, 70 runs": lambda: report("locomotion"),
+    }
+
+
+def services(replay: Replay, folder: Path) -> Work:
+    names = (f"table-{number}" for number in range(100))
+
+    def listen(name: str, *flags: str) -> None:
+        with started(name, "--tutor-port=0", f"--store={folder}/{next(names)}", *flags) as service:
+            service.address("tutor")
+
+    def work(*workers: str, steps: int) -> None:
+        name = next(names)
+        flags = "Hopper-v5", f"--steps={steps}", f"--replay={replay.address}", f"--table={name}", *TINY_FLAGS
+        with ExitStack() as stack:
+            for each in [
+                stack.enter_context(started(worker, *flags, AUTOEG_OUT=folder / name)) for worker in workers
+            ]:
+                each.wait()
+
+    return {
+        "autoeg tutor, until it listens": lambda: listen("tutor"),
+        "autoeg serve, until it listens": lambda: listen("serve", "--port=0", "--http-port=0"),
+        "autoeg actor, 400 steps": lambda: work("actor", steps=400),
+        "autoeg actor with autoeg learner, 500 steps": lambda: work("actor", "learner", steps=500),
     }
 
 
@@ -149,14 +201,9 @@ def milliseconds(work: Work, repeats: int, choose: Callable[[list[float]], float
 def main() -> None:
     columns = []
     for episodes in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            replay = Replay(folder)
-            try:
-                replay.start()
-                times = milliseconds(calls(replay, fill(replay.client, episodes)), 5, statistics.median)
-                columns.append(times | milliseconds(table_commands(replay, Path(folder)), 2, min))
-            finally:
-                replay.kill()
+        with tempfile.TemporaryDirectory() as folder, serving(folder) as replay:
+            times = milliseconds(calls(replay, fill(replay.client, episodes)), 5, statistics.median)
+            columns.append(times | milliseconds(table_commands(replay, Path(folder)), 2, min))
     small, large = columns
     print(
         f"| Milliseconds | {' | '.join(f'{each * LENGTH:,} steps' for each in SIZES)} |\n| --- | --- | --- |"
@@ -164,6 +211,8 @@ def main() -> None:
     print(*(f"| {name} | {small[name]:,.1f} | {large[name]:,.1f} |" for name in small), sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         commands = milliseconds(other_commands(Path(folder)), 2, min)
+        with serving(f"{folder}/journal") as replay:
+            commands |= milliseconds(services(replay, Path(folder)), 2, min)
     print("\n| Command | Milliseconds |\n| --- | --- |")
     print(*(f"| {name} | {each:,.0f} |" for name, each in commands.items()), sep="\n")
 

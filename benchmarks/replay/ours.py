@@ -54,15 +54,20 @@ class Replay:
 
 
 @contextmanager
+def serving(store: str) -> Iterator[Replay]:
+    replay = Replay(store)
+    try:
+        replay.idle_start = replay.start()
+        yield replay
+    finally:
+        replay.kill()
+
+
+@contextmanager
 def replay_on_redis() -> Iterator[Replay]:
     os.sync()  # Or the journal's first syncs wait for whatever was written before.
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
-        replay = Replay(redis.url)
-        try:
-            replay.idle_start = replay.start()
-            yield replay
-        finally:
-            replay.kill()
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis, serving(redis.url) as replay:
+        yield replay
 
 
 def insert(table: autoeg.Table, work: Work, steps: int) -> float:
