@@ -10,7 +10,7 @@ TEST_TOOLS := redis-server redis-cli valkey-server chromium curl grpcurl node do
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: train test check-deploy lint format docs
+.PHONY: train test test-lowest check-deploy lint format docs
 
 train: .venv/has-train
 	$(BIN)/autoeg train $(TASK) --steps $(STEPS) $(ARGS)
@@ -18,6 +18,11 @@ train: .venv/has-train
 test: .venv/has-dev .tools/node/node_modules
 	scripts/fetch_tools.sh $(TEST_TOOLS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 $(ARGS)
+
+test-lowest: .tools/node/node_modules
+	scripts/fetch_tools.sh $(TEST_TOOLS)
+	PYTHON=$(PYTHON) scripts/install_lowest.sh .tools/lowest
+	PATH="$(CURDIR)/.tools/lowest/bin:$$PATH" OMP_NUM_THREADS=1 pytest -n 2 $(ARGS)
 
 check-deploy: .venv/has-dev
 	scripts/fetch_tools.sh redis-server helm kubectl etcd kube-apiserver

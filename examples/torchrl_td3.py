@@ -7,6 +7,7 @@ python examples/torchrl_td3.py
 import argparse
 
 import gymnasium
+import numpy as np
 import torch
 from gymnasium.wrappers import DtypeObservation, RescaleAction
 from tensordict.nn import TensorDictModule, TensorDictSequential
@@ -28,7 +29,7 @@ parser.add_argument("--steps", type=int, default=10_000)
 arguments = parser.parse_args()
 
 torch.manual_seed(0)
-task = DtypeObservation(RescaleAction(gymnasium.make(arguments.task), -1, 1), "float32")
+task = DtypeObservation(RescaleAction(gymnasium.make(arguments.task), -1, 1), np.float32)
 env = GymWrapper(task)
 table = autoeg.connect(arguments.replay).table(
     arguments.table, task.observation_space, task.action_space, sampler="prioritized"

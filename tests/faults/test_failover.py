@@ -28,7 +28,7 @@ def test_a_failover_loses_no_acknowledged_step_unless_replicas_is_0(group, caplo
         monkeypatch.setattr(redis_store, "REPLICA_SECONDS", 0.5)
         # The replica falls behind. Frozen alone, it would still find the writes in its socket.
         with group.replica.frozen():
-            group.primary.client.client_kill_filter(_type="replica")
+            group.primary.client.execute_command("CLIENT", "KILL", "TYPE", "replica")
             hasty.write(60).flush()
             tables[1].publish_policy(b"policy")
             lost_ids = {episode.id for episode in tables[1].episodes(partial=True)}

@@ -92,6 +92,13 @@ def test_nothing_runs_backwards_or_repeats_when_the_checkpoint_trails(client, tm
     assert resumed.policy_version > crashed.policy_version
 
 
+def test_stops_between_two_updates_cost_the_run_none(client, tmp_path):
+    table = slide_table(client, min_size=WARMUP)
+    for stop in (WARMUP + 3, WARMUP + 10, WARMUP + 20):
+        learner = lockstep(table, tmp_path, stop, updates_per_step=0.25)
+    assert learner.updates == 5
+
+
 def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(client, tmp_path):
     table, path = slide_table(client, min_size=WARMUP), tmp_path / records.CHECKPOINT
     lockstep(table, tmp_path, 110)

@@ -75,8 +75,7 @@ class Learner:
         self.meter = Meter()
         self.policy_version: int | None = opening.policy_version or None
         self._prioritized = table.settings.sampler == "prioritized"
-        self._first_paced_step = max(opening.steps_written, table.settings.min_size)
-        self._paced_updates = 0
+        self._paced_updates = self._earned_by(opening.steps_written)
         self._published_updates: int | None = None
         self._saved_at = self._reported_at = time.monotonic()
 
@@ -110,9 +109,12 @@ class Learner:
             with self.meter:
                 self._lanes.replay.submit(lambda: self._table.update_priorities(batch.id, priorities))
 
+    def _earned_by(self, step: int) -> int:
+        return int(max(0, step - self._table.settings.min_size) * self._settings.updates_per_step)
+
     def catch_up(self, step: int) -> None:
         """In lockstep: make the updates that the run's first `step` steps have earned, then `attend`."""
-        due = int((step - self._first_paced_step) * self._settings.updates_per_step)
+        due = self._earned_by(step)
         while self._paced_updates < due:
             with self.meter:
                 batches = self.sampling.draw_up_to(due - self._paced_updates)
