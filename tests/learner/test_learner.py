@@ -92,11 +92,29 @@ def test_nothing_runs_backwards_or_repeats_when_the_checkpoint_trails(client, tm
     assert resumed.policy_version > crashed.policy_version
 
 
-def test_stops_between_two_updates_cost_the_run_none(client, tmp_path):
-    table = slide_table(client, min_size=WARMUP)
+def test_stops_between_two_updates_cost_the_run_none_and_imported_steps_earn_none(client, tmp_path):
+    table = slide_table(client, min_size=WARMUP, samples_per_insert=SMALL["batch_size"] / 4)
     for stop in (WARMUP + 3, WARMUP + 10, WARMUP + 20):
         learner = lockstep(table, tmp_path, stop, updates_per_step=0.25)
     assert learner.updates == 5
+    states, zeros = np.zeros((3, 1), np.float32), np.zeros(3)
+    steps = {"observations": states, "next_observations": states, "actions": states, "rewards": zeros}
+    np.savez(tmp_path / "three.npz", **steps, terminals=[False, False, True], timeouts=[False] * 3)
+    import_dataset(tmp_path / "three.npz", client, table.name)
+    assert lockstep(table, tmp_path, WARMUP + 23 + 7, updates_per_step=0.25).updates == 6
+
+
+def test_a_table_that_was_made_again_does_not_inherit_the_old_ones_run(client, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    lockstep(slide_table(client, min_size=WARMUP), old, WARMUP + 10)
+    client.table("slide").delete()
+    table, saved = slide_table(client, min_size=WARMUP), (old / records.CHECKPOINT).read_bytes()
+    with pytest.raises(autoeg.Conflict, match="before it was made again"):
+        lockstep(table, old, WARMUP + 5)
+    assert (old / records.CHECKPOINT).read_bytes() == saved
+    new.mkdir()
+    (new / records.CHECKPOINT).write_bytes(saved)
+    assert lockstep(table, new, WARMUP + 5).updates == 15
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(client, tmp_path):

@@ -79,6 +79,8 @@ def test_a_bad_option_is_refused_where_it_is_set_on_a_stream_which_goes_on(clien
         stream.beta = np.float32(1)
         with pytest.raises(autoeg.InvalidInput, match=f"{name} is {value!r}"):
             setattr(stream, name, value)
+        with pytest.raises(autoeg.InvalidInput, match="gamma cannot be set"):
+            stream.gamma = 0.5
         assert (stream.beta, set(next(stream).weight)) == (1, {1, 0.25})
 
 

@@ -16,6 +16,7 @@ import torch
 
 from autoeg.agents.agent import Agent
 from autoeg.envs import Task
+from autoeg.errors import Conflict
 from autoeg.files import replace_file
 from autoeg.policy import Policy
 from autoeg_learner import checkpoint, records
@@ -26,7 +27,7 @@ from autoeg_learner.sampling import Sampling
 from autoeg_learner.settings import LearnerSettings
 
 if TYPE_CHECKING:
-    from autoeg import Batch, Table
+    from autoeg import Batch, Stats, Table
 
 _REPORT_SECONDS = 0.5
 _SMALLEST_PRIORITY = 1e-6  # Keeps a perfectly predicted step drawable.
@@ -62,20 +63,24 @@ class Learner:
         if (folder / records.CHECKPOINT).exists():
             checkpoint.restore(self.agent, folder / records.CHECKPOINT)
         evaluations, progress = records.read_evaluations(folder), records.read_progress(folder)
+        opening = table.stats()
+        self._table_id = _same_table_id(opening, progress, folder)
         # A checkpoint trails what was reported before a crash. The run's count goes on from the report.
         reported = [record.updates for record in (*evaluations, progress) if record]
         self._lost_updates = max([self.agent.updates, *reported]) - self.agent.updates
         self._evaluated_step = evaluations[-1].step if evaluations else 0
         self._evaluator = evaluator or (LocalEvaluator(task) if task else None)
 
-        opening = table.stats()
         self.sampling = Sampling(
             settings, table, opening, steps, seed=[seed, opening.steps_written, 1], task=task
         )
         self.meter = Meter()
         self.policy_version: int | None = opening.policy_version or None
         self._prioritized = table.settings.sampler == "prioritized"
-        self._paced_updates = self._earned_by(opening.steps_written)
+        self._first_paced_step = max(opening.steps_written, table.settings.min_size)
+        # A run that stopped between two updates had earned part of the next.
+        self._part_earned = opening.credit % settings.batch_size / settings.batch_size
+        self._paced_updates = 0
         self._published_updates: int | None = None
         self._saved_at = self._reported_at = time.monotonic()
 
@@ -109,12 +114,9 @@ class Learner:
             with self.meter:
                 self._lanes.replay.submit(lambda: self._table.update_priorities(batch.id, priorities))
 
-    def _earned_by(self, step: int) -> int:
-        return int(max(0, step - self._table.settings.min_size) * self._settings.updates_per_step)
-
     def catch_up(self, step: int) -> None:
         """In lockstep: make the updates that the run's first `step` steps have earned, then `attend`."""
-        due = self._earned_by(step)
+        due = int(self._part_earned + (step - self._first_paced_step) * self._settings.updates_per_step)
         while self._paced_updates < due:
             with self.meter:
                 batches = self.sampling.draw_up_to(due - self._paced_updates)
@@ -188,6 +190,7 @@ class Learner:
             service_share=self.meter.service_share,
             epsilon=self.epsilon,
             finished=finished,
+            table_id=self._table_id,
         )
 
     def _evaluate(self, step: int, episodes: int) -> None:
@@ -215,3 +218,16 @@ class Learner:
         progress = self.progress(step, finished)
         self._lanes.disk.submit(lambda: records.write_progress(self._folder, progress))
         self._reported_at = time.monotonic()
+
+
+def _same_table_id(table: Stats, progress: records.Progress | None, folder: Path) -> str | None:
+    """Refuses the folder of an earlier table, whose agent and evaluations would pass for this run's."""
+    saved = progress.table_id if progress else None
+    if table.shards_down:  # The id is the first shard's, which may be one of those.
+        return saved
+    if saved not in (None, table.table_id):
+        raise Conflict(
+            f'{folder} holds the run of another table, or of "{table.name}" before it was made again. '
+            f"Choose another --out. To start from the old agent, copy {records.CHECKPOINT} into it."
+        )
+    return table.table_id

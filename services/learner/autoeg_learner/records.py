@@ -26,6 +26,7 @@ class Progress(BaseModel):
     service_share: float  # Of the learner's wall time since its first update.
     epsilon: float | None
     finished: bool
+    table_id: str | None = None
 
 
 class Evaluation(BaseModel):

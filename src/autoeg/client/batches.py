@@ -44,6 +44,13 @@ class BatchStream:
     prefer_new = _LiveOption[float]()
     tolerance = _LiveOption[float | None]()
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name[0] != "_" and not isinstance(vars(BatchStream).get(name), _LiveOption):
+            raise InvalidInput(
+                f"{name} cannot be set on a stream: only beta, epsilon, prefer_new and tolerance can"
+            )
+        super().__setattr__(name, value)
+
     def __init__(
         self, reader: Source, schema: Schema, options: SampleOptions, prefetch: int, timeout: float | None
     ) -> None:
