@@ -51,7 +51,10 @@ def measures_of(arms: Arms, baseline: str | None) -> list[Measure]:
         if not any(values.values()):
             continue
         means = {arm: mean_of(samples) if samples else None for arm, samples in values.items()}
-        measures.append(Measure(name, "share" if name.startswith("Success") else "number", means))
+        if name.startswith("Success"):
+            measures.append(Measure(name, "share", {arm: _as_share(mean) for arm, mean in means.items()}))
+        else:
+            measures.append(Measure(name, "number", means))
         if name.startswith("AUC") and baseline in values and len(values) > 1:
             changes = {
                 arm: None if arm == baseline else change_from((values[baseline], samples))
@@ -78,6 +81,12 @@ def pooled_changes(tasks: Mapping[str, Arms], baseline: str | None) -> list[Meas
             }
             measures.append(Measure(f"AUC per {per}, against {baseline}", "change", changes))
     return measures
+
+
+def _as_share(estimate: Estimate | None) -> Estimate | None:
+    if estimate is None or estimate.low is None:
+        return estimate
+    return Estimate(*np.clip(estimate, 0, 1))
 
 
 def _areas(arms: Arms, per: Per) -> dict[str, list[float]]:

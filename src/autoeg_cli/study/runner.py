@@ -10,12 +10,10 @@ from threading import Event
 from autoeg import envs
 from autoeg.errors import Conflict, Error
 from autoeg_cli.faults import explain
-from autoeg_cli.settings.model import Settings
-from autoeg_cli.settings.sources import from_values
 from autoeg_cli.study import worker
 from autoeg_cli.study.grid import Run
 from autoeg_cli.study.results import Result, first_difference
-from autoeg_cli.training.plan import check_can_start, settings_for_new_run
+from autoeg_cli.training.plan import check_can_start
 
 _POLL_SECONDS = 0.2
 
@@ -23,21 +21,17 @@ _POLL_SECONDS = 0.2
 def check_can_train(runs: list[Run], finished: list[tuple[Run, Result]]) -> None:
     """Find out now, and not hours in, whether each task and arm can start, and can join the finished runs."""
     for run in {(run.task, run.arm): run for run in runs}.values():
-        settings = _settings_of(run)
+        settings = worker.settings_of(run)
         check_can_start(settings)
         for options in run.retests.values():
             envs.make(worker.retest_task(settings, options)).close()
     for run, result in {(run.task, run.arm): (run, result) for run, result in finished}.values():
-        now = worker.settings_in_effect(_settings_of(run))
+        now = worker.settings_in_effect(worker.settings_of(run))
         if change := first_difference(result.ran_with, now, [key for key in now if key in result.ran_with]):
             raise Conflict(
                 f"{run.task}, {run.arm}: a default changed since it ran: {change}. "
                 "Set the old value in the study's file, or choose another --out."
             )
-
-
-def _settings_of(run: Run) -> Settings:
-    return settings_for_new_run(from_values(run.settings, f"arm {run.arm!r}"))
 
 
 def train_all(runs: list[Run], out: Path, jobs: int, say: Callable[[str], None], stop: Event) -> int:

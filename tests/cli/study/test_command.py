@@ -103,6 +103,16 @@ def test_results_of_other_settings_are_never_mixed_in(committed):
             study_in(committed, larger)
 
 
+def test_a_longer_run_does_not_pass_for_a_shorter_one(finished, tmp_path):
+    shutil.copytree(finished / "study" / "runs", tmp_path / "study" / "runs")
+    (tmp_path / "study.toml").write_text(STUDY.replace("600", "500"))
+    said = []
+    with pytest.raises(autoeg.Error, match="4 of the runs failed"):
+        conduct(tmp_path / "study.toml", tmp_path / "study", 1, said.append, Event())
+    assert "steps was 600, and is now 500" in said[-1]
+    assert not (tmp_path / "study" / "results").exists()
+
+
 def test_a_file_may_spell_out_the_defaults_that_its_results_ran_with(committed):
     for path in committed.glob("study/results/*/*/*.json"):
         result = json.loads(path.read_text())

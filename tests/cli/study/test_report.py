@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from autoeg_cli.study import report
+from autoeg_cli.study import intervals, report
 from autoeg_cli.study.conduct import finished_runs
 from autoeg_cli.study.grid import Run, Study, read_study
 from autoeg_cli.study.intervals import change_from, mean_of
@@ -52,15 +52,15 @@ def test_pooling_weighs_tasks_alike_and_leaves_out_an_arm_that_a_task_lacks():
     assert pooled_changes({"small": tasks["small"]}, "old") == pooled_changes(tasks, "odd") == []
 
 
-def test_a_pooled_interval_agrees_with_scipy():
-    rng = np.random.default_rng(0)
-    samples = [rng.normal(mean, mean / 4, 10) for mean in (10, 12, 500, 450)]
-
-    def pooled(a, b, c, d, axis):
-        return (b.mean(axis) / a.mean(axis) + d.mean(axis) / c.mean(axis)) / 2 - 1
-
-    expected = scipy.stats.bootstrap(samples, pooled, method="percentile", rng=rng).confidence_interval
-    assert change_from(samples[:2], samples[2:])[1:] == pytest.approx(expected, abs=0.01)
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_intervals_hold_the_truth_about_95_times_in_100(seeds, monkeypatch):
+    monkeypatch.setattr(intervals, "_RESAMPLES", 500)
+    rng, held = np.random.default_rng(0), []
+    for _ in range(500):
+        a, b, c, d = (rng.normal(mean, abs(mean) / 5, seeds) for mean in (10, 12, -500, -550))
+        truths = (mean_of(a), 10), (change_from((a, b)), 0.2), (change_from((a, b), (c, d)), 0.05)
+        held.append([estimate.low <= truth <= estimate.high for estimate, truth in truths])
+    assert np.mean(held, 0) == pytest.approx(0.95, abs=0.03)
 
 
 def test_a_long_run_stays_small_and_keeps_its_area():
@@ -76,9 +76,9 @@ def test_a_long_run_stays_small_and_keeps_its_area():
     )
 
 
-def test_intervals_agree_with_scipy():
+def test_with_many_seeds_intervals_are_scipys_bootstrap():
     rng = np.random.default_rng(0)
-    old, new = rng.normal(-10, 2, 12), rng.normal(-5, 3, 9)
+    old, new = rng.normal(-10, 8, 200), rng.normal(-5, 12, 150)
     options = {"method": "percentile", "rng": rng}
     mean = scipy.stats.bootstrap([old], np.mean, **options)
     change = scipy.stats.bootstrap([old, new], lambda a, b, axis: 1 - b.mean(axis) / a.mean(axis), **options)
@@ -89,7 +89,8 @@ def test_intervals_agree_with_scipy():
 def test_no_interval_is_made_up():
     assert mean_of([3.0]) == (3, None, None)
     assert change_from(([2.0], [3.0, 5.0])) == (1, None, None)
-    assert change_from(([0.0, 0.0, 1.0], [3.0, 5.0])) is None
+    assert change_from(([-1.0, 0.0, 1.0], [3.0, 5.0])) is None
+    assert change_from(([0.0, 0.0, 1.0], [3.0, 5.0])).high > 100  # The baseline may be 0.
 
 
 def test_names_stay_text_and_a_run_without_episodes_is_reported():
