@@ -5,6 +5,7 @@ so a kill at any moment neither repeats nor skips a row.
 """
 
 import csv
+from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from autoeg import Table
 
 _HEADER = "episode,step,return,length\n"
+_RECENT = 10
 
 
 class Row(NamedTuple):
@@ -44,14 +46,24 @@ def read_rows(path: Path) -> list[Row]:
 
 
 class EpisodeLog:
+    """Holds few rows in memory, since a run may go on for weeks."""
+
     def __init__(self, path: Path, episodes_in_journal: int) -> None:
         self._path = path
-        self.rows = [row for row in read_rows(path) if row.episode <= episodes_in_journal]
-        replace_file(path, (_HEADER + "".join(row.line() for row in self.rows)).encode())
+        rows = [row for row in read_rows(path) if row.episode <= episodes_in_journal]
+        replace_file(path, (_HEADER + "".join(row.line() for row in rows)).encode())
+        self.count = len(rows)
+        self.recent = deque(rows, maxlen=_RECENT)
+        self._new: list[Row] = []
 
     @property
     def newest(self) -> int:
-        return self.rows[-1].episode if self.rows else 0
+        return self.recent[-1].episode if self.recent else 0
+
+    def take_new(self) -> list[Row]:
+        """The rows that were appended since the last call."""
+        new, self._new = self._new, []
+        return new
 
     def follow(self, table: "Table", wait: float = 0.0) -> bool:
         """Append a page of the episodes that have finished since. False if there were none."""
@@ -60,5 +72,7 @@ class EpisodeLog:
         if rows:
             with self._path.open("a", encoding="utf-8") as file:
                 file.writelines(row.line() for row in rows)
-            self.rows += rows
+            self.count += len(rows)
+            self.recent += rows
+            self._new += rows
         return bool(rows)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _SHOW_SECONDS = 0.5
 _RATE_SAMPLES = 20
-_RECENT_EPISODES = 10
 
 
 class Monitor:
@@ -40,7 +39,6 @@ class Monitor:
             )
         self.episodes = EpisodeLog(folder.episodes, stats.episodes_finished if stats else 0)
         self._counts: deque[tuple[float, int]] = deque(maxlen=_RATE_SAMPLES)
-        self._charted_episodes = len(self.episodes.rows)
         self._charted_evaluations = set(read_evaluations(folder.path))
         self._charted_step = self.first_step
 
@@ -69,7 +67,7 @@ class Monitor:
         stats = table.stats()
         self._counts.append((now, stats.steps_written))
         then, steps_then = self._counts[0]
-        recent = [row.total_reward for row in self.episodes.rows[-_RECENT_EPISODES:]]
+        recent = [row.total_reward for row in self.episodes.recent]
         rate = (stats.steps_written - steps_then) / (now - then) if now > then else 0.0
         self._chart(stats, rate, last)
         self._display.show(
@@ -86,9 +84,8 @@ class Monitor:
 
     def _chart(self, stats: "Stats", steps_per_second: float, last: bool) -> None:
         events, folder = self._events, self._folder.path
-        for row in self.episodes.rows[self._charted_episodes :]:
+        for row in self.episodes.take_new():
             events.add(row.step, {"episode/return": row.total_reward, "episode/length": row.length})
-        self._charted_episodes = len(self.episodes.rows)
         for each in read_evaluations(folder):
             if each not in self._charted_evaluations:
                 self._charted_evaluations.add(each)
@@ -129,7 +126,7 @@ class Monitor:
             recipe=settings.recipe,
             seed=settings.seed,
             steps=stats.steps_written,
-            episodes=len(self.episodes.rows),
+            episodes=self.episodes.count,
             updates=progress.updates,
             grafts=stats.grafts_made,
             epsilon=stats.epsilon,
