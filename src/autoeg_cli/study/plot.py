@@ -26,11 +26,11 @@ def curves_png(tasks: Mapping[str, Arms]) -> bytes:
         for axes, per in zip(row[1:], _PER, strict=True):
             _draw_training(axes, arms, per, colours)
         for axes in row:
-            axes.set_title(task, parse_math=False, fontsize="medium")
+            axes.set_title(task.rpartition(":")[2], parse_math=False, fontsize="medium")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     lines = [Line2D([], [], color=colour) for colour in colours.values()]
     legend = figure.legend(
-        lines, [f" {arm}" for arm in names], loc="outside lower center", ncols=4, frameon=False
+        lines, [f" {arm}" for arm in names], loc="outside lower center", ncols=5, frameon=False
     )
     for label in legend.get_texts():
         label.set_parse_math(False)
@@ -68,5 +68,7 @@ def _draw_evaluations(axes: Axes, arms: Arms, colours: Mapping[str, str]) -> Non
 def _draw_band(axes: Axes, at: Any, curves: list[Any], colour: str, marker: str = "") -> None:
     mean, low, high = mean_of(curves)
     axes.plot(at, mean, color=colour, marker=marker)
-    if low is not None:
+    if low is not None and len(at) == 1:
+        axes.vlines(at, low, high, color=colour, alpha=0.3, linewidth=3)
+    elif low is not None:
         axes.fill_between(at, low, high, color=colour, alpha=0.2, linewidth=0)

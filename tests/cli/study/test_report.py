@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -112,5 +113,17 @@ def test_each_published_table_follows_from_its_results(path):
     study = read_study(path.parent.with_suffix(".toml"))
     page = report.markdown(study, report.by_task(study, finished_runs(study, path.parent)))
     assert page == path.read_text(encoding="utf-8")
-    rows = {line for line in page.splitlines() if line.startswith(("| Seeds", "| Steps", "| Success rate"))}
-    assert rows <= set((ROOT / "docs" / "results.md").read_text(encoding="utf-8").splitlines())
+    assert "Unfinished" not in page
+    if not path.parent.name.startswith("table-1"):  # replication.md lays those out as the paper does.
+        rows = {row for row in page.splitlines() if row.startswith(("| Seeds", "| Steps", "| Success rate"))}
+        assert rows <= set((ROOT / "docs" / "results.md").read_text(encoding="utf-8").splitlines())
+
+
+@pytest.mark.parametrize("name", ["results.md", "replication.md"])
+def test_each_row_of_intervals_in_the_docs_is_a_reports(name):
+    def rows(path):
+        lines = path.read_text(encoding="utf-8").splitlines()
+        return {tuple(re.findall(r"\| (\S+ \(\S+ to \S+\)) ", line)) for line in lines} - {()}
+
+    shown = rows(ROOT / "docs" / name)
+    assert len(shown) > 20 and shown <= set().union(*map(rows, REPORTS))
