@@ -104,6 +104,14 @@ def test_stops_between_two_updates_cost_the_run_none_and_imported_steps_earn_non
     assert lockstep(table, tmp_path, WARMUP + 23 + 7, updates_per_step=0.25).updates == 6
 
 
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.7, 1.275])
+def test_rounding_in_the_credit_never_earns_a_resumed_run_an_update(client, tmp_path, rate):
+    table = slide_table(client, min_size=WARMUP, samples_per_insert=SMALL["batch_size"] * rate)
+    for steps in range(40, 201, 40):
+        learner = lockstep(table, tmp_path, WARMUP + steps, updates_per_step=rate, final_eval_episodes=1)
+        assert round(steps * rate) - 1 <= learner.updates <= round(steps * rate)
+
+
 def test_a_table_that_was_made_again_does_not_inherit_the_old_ones_run(client, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     lockstep(slide_table(client, min_size=WARMUP), old, WARMUP + 10)

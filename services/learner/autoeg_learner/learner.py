@@ -78,8 +78,8 @@ class Learner:
         self.policy_version: int | None = opening.policy_version or None
         self._prioritized = table.settings.sampler == "prioritized"
         self._first_paced_step = max(opening.steps_written, table.settings.min_size)
-        # A run that stopped between two updates had earned part of the next.
-        self._part_earned = opening.credit % settings.batch_size / settings.batch_size
+        # A run that stopped between two updates had earned part of the next. Rounding can go below 0.
+        self._part_earned = max(opening.credit, 0) % settings.batch_size / settings.batch_size
         self._paced_updates = 0
         self._published_updates: int | None = None
         self._saved_at = self._reported_at = time.monotonic()

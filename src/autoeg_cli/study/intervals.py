@@ -15,7 +15,7 @@ _RESAMPLES = 10_000
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` are None where one seed leaves the spread unknown."""
+    """`low` and `high` are None where the seeds leave the spread unknown."""
 
     mean: Any
     low: Any = None
@@ -42,6 +42,8 @@ def change_from(*tasks: tuple[Sequence[float], Sequence[float]]) -> Estimate | N
     change = np.mean([(new.mean() - old.mean()) / abs(old.mean()) for old, new in pairs])
     if any(len(samples) < 2 for pair in pairs for samples in pair):
         return Estimate(change)
+    if any(baseline.low <= 0 <= baseline.high for baseline in (mean_of(old) for old, _ in pairs)):
+        return Estimate(change)  # A share of what may be nothing has no bounds.
     resampled, spreads = [], []
     for old, new in pairs:
         old_means, new_means = _resampled_means(old, rng), _resampled_means(new, rng)

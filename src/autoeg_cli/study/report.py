@@ -87,10 +87,11 @@ def _cell(measure: Measure, estimate: Estimate | None) -> str:
         return ""
     places = sum(abs(estimate.mean) < size for size in (100, 10, 0.1))
     style = {"share": "z.1%", "change": "+z.0%", "number": f"z,.{places}f"}[measure.style]
-    mean, low, high = (
-        value if value is None else format(value, style).replace(".0%", "%") for value in estimate
-    )
-    return f"{mean}" if low is None else f"{mean} ({low} to {high})"
+    text = format(estimate.mean, style)
+    if estimate.low is not None:
+        signed = style.replace("z", "")  # A bound of -0% still says that the interval includes 0.
+        text += f" ({estimate.low:{signed}} to {estimate.high:{signed}})"
+    return text.replace(".0%", "%")
 
 
 def _as_text(name: str) -> str:
