@@ -60,8 +60,11 @@ def test_intervals_hold_the_truth_about_95_times_in_100(seeds, monkeypatch):
     for _ in range(500):
         a, b, c, d = (rng.normal(mean, abs(mean) / 5, seeds) for mean in (10, 12, -500, -550))
         truths = (mean_of(a), 10), (change_from((a, b)), 0.2), (change_from((a, b), (c, d)), 0.05)
-        held.append([each.low is None or each.low <= truth <= each.high for each, truth in truths])
-    assert np.mean(held, 0) == pytest.approx(0.95, abs=0.03)
+        held.append(
+            [np.nan if each.low is None else each.low <= truth <= each.high for each, truth in truths]
+        )
+    assert np.nanmean(held, 0) == pytest.approx(0.95, abs=0.03)
+    assert np.isnan(held).mean(0).max() < 0.1  # With three seeds, a baseline's interval may include 0.
 
 
 def test_a_long_run_stays_small_and_keeps_its_area():
